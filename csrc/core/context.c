@@ -1,0 +1,34 @@
+#include "core/context.h"
+
+#include "core/backend.h"
+#include "core/os.h"
+#include "core/pool.h"
+#include "core/storage.h"
+
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+
+static atomic_int open_contexts;
+
+void lt_context_open(lt_context *ctx) {
+  lt_os_init();
+  *ctx = (lt_context){.is_open = true};
+  atomic_fetch_add(&open_contexts, 1);
+}
+
+void lt_context_close(lt_context *ctx) {
+  ctx->is_open = false;
+  lt_recycler_empty(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
+  if (atomic_fetch_sub(&open_contexts, 1) > 1) return;
+  lt_pools_empty();
+  lt_gpu_go_idle();
+}
+
+void lt_set_message(lt_context *ctx, const char *format, ...) {
+  if (!ctx) return;
+  va_list arguments;
+  va_start(arguments, format);
+  vsnprintf(ctx->message, sizeof ctx->message, format, arguments);
+  va_end(arguments);
+}

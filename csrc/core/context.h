@@ -1,0 +1,26 @@
+/* What belongs to one caller, such as a Lua state. One thread uses a context at a time. */
+#ifndef LT_CONTEXT_H
+#define LT_CONTEXT_H
+
+#include "core/common.h"
+#include "core/recycler.h"
+
+struct lt_context {
+  bool is_open;
+  lt_recycler small_storages;
+  char message[1024]; /* why the last failing call failed */
+};
+
+void lt_context_open(lt_context *ctx);
+
+/* The context still serves afterwards, but caches nothing. The last one to close gives every cached
+ * block and driver object back. */
+void lt_context_close(lt_context *ctx);
+
+/* `ctx` is NULL where nobody can be told, as in a release. */
+void lt_set_message(lt_context *ctx, const char *format, ...) LT_PRINTF(2) __attribute__((cold));
+
+#define lt_fail(ctx, status, ...) (lt_set_message(ctx, __VA_ARGS__), status)
+#define lt_refuse(ctx, ...) lt_fail(ctx, LT_ERROR_ARGUMENT, __VA_ARGS__)
+
+#endif

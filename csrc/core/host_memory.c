@@ -1,0 +1,154 @@
+#include "core/host_memory.h"
+
+#include "core/backend.h"
+#include "core/os.h"
+#include "core/storage.h"
+
+#include <inttypes.h>
+#include <search.h>
+#include <stdlib.h>
+
+#define MAP_FROM (256 * LT_KIB)
+#define CACHE_BOUND (256 * LT_MIB)
+
+static lt_status check_acquired(lt_context *ctx, const lt_block *block) {
+  if (block->data) return LT_OK;
+  return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate %" PRId64 " bytes",
+                 block->capacity);
+}
+
+static lt_status acquire(lt_context *ctx, const lt_pool *pool, int64_t capacity, lt_block *out) {
+  (void)pool;
+  out->is_zeroed = capacity >= MAP_FROM;
+  out->data = out->is_zeroed ? lt_os_map(capacity) : aligned_alloc(LT_ALIGNMENT, (size_t)capacity);
+  return check_acquired(ctx, out);
+}
+
+static void unmap(const lt_pool *pool, const lt_block *block) {
+  (void)pool;
+  lt_os_unmap(block->data, block->capacity);
+}
+
+static void discard(const lt_pool *pool, const lt_block *block) {
+  if (block->capacity >= MAP_FROM)
+    unmap(pool, block);
+  else
+    free(block->data);
+}
+
+lt_pool lt_host_pool = {acquire, discard, LT_CPU, .smallest = LT_ALIGNMENT, .bound = CACHE_BOUND};
+
+/* Cached blocks count against the system's limit, so they give way to live ones. */
+static bool lock_pages(void *data, int64_t nbytes);
+
+static lt_status acquire_locked(lt_context *ctx, const lt_pool *pool, int64_t capacity,
+                                lt_block *out) {
+  (void)pool;
+  out->data = lt_os_map(capacity);
+  LT_TRY(check_acquired(ctx, out));
+  out->is_zeroed = true;
+  out->pin = lock_pages(out->data, capacity) ? LT_PIN_OS : LT_PIN_NONE;
+  return LT_OK;
+}
+
+static lt_pool locked_pool = {acquire_locked, unmap, LT_CPU, .smallest = 4 * LT_KIB,
+                              .bound = CACHE_BOUND};
+
+static bool lock_pages(void *data, int64_t nbytes) {
+  if (lt_os_lock_pages(data, nbytes)) return true;
+  lt_pool_trim(&locked_pool, 0);
+  return lt_os_lock_pages(data, nbytes);
+}
+
+lt_pool *lt_pinned_pool(void) {
+  lt_pool *pool = lt_gpu_pinned_pool();
+  return pool ? pool : &locked_pool;
+}
+
+/* The system does not count locks, and neighbours share their first and last pages. */
+typedef struct edge_page {
+  uintptr_t address;
+  int users;
+} edge_page;
+
+static void *edge_pages;
+
+static int compare_pages(const void *a, const void *b) {
+  uintptr_t left = ((const edge_page *)a)->address, right = ((const edge_page *)b)->address;
+  return (left > right) - (left < right);
+}
+
+static bool claim_edge(uintptr_t address) {
+  edge_page *fresh = malloc(sizeof *fresh);
+  if (!fresh) return false;
+  *fresh = (edge_page){address, 0};
+  edge_page **found = tsearch(fresh, &edge_pages, compare_pages);
+  if (!found || (*found)->users > 0) free(fresh);
+  if (found) (*found)->users++;
+  return found != NULL; /* NOLINT(clang-analyzer-unix.Malloc): the tree holds it */
+}
+
+static void drop_edge(uintptr_t address) {
+  edge_page key = {address, 0};
+  edge_page *page = *(edge_page **)tfind(&key, &edge_pages, compare_pages);
+  if (--page->users > 0) return;
+  lt_os_unlock_pages((void *)address, 1);
+  tdelete(&key, &edge_pages, compare_pages);
+  free(page);
+}
+
+static uintptr_t page_of(const char *byte) {
+  return (uintptr_t)byte - (uintptr_t)byte % (uintptr_t)lt_os_page_size();
+}
+
+static bool lock_in_place(const lt_storage *storage) {
+  uintptr_t first = page_of(storage->data), last = page_of(storage->data + storage->nbytes - 1);
+  if (!claim_edge(first)) return false;
+  if (claim_edge(last)) {
+    if (lock_pages(storage->data, storage->nbytes)) return true;
+    drop_edge(last);
+  }
+  drop_edge(first);
+  return false;
+}
+
+static void unlock_in_place(const lt_storage *storage) {
+  uintptr_t first = page_of(storage->data), last = page_of(storage->data + storage->nbytes - 1);
+  uintptr_t second = first + (uintptr_t)lt_os_page_size();
+  if (last > second) lt_os_unlock_pages((void *)second, (int64_t)(last - second));
+  drop_edge(first);
+  drop_edge(last);
+}
+
+static lt_status pin_in_place(lt_context *ctx, lt_storage *storage) {
+  if (storage->pin != LT_PIN_NONE || storage->nbytes == 0) return LT_OK;
+  lt_status status = LT_ERROR_STATE;
+  if (lt_gpu_pinned_pool()) {
+    status = lt_gpu_register(ctx, storage->data, storage->nbytes, storage->is_readonly);
+  }
+  if (status == LT_OK)
+    storage->pin = LT_PIN_DRIVER;
+  else if (status != LT_ERROR_STATE)
+    return status;
+  else if (lock_in_place(storage))
+    storage->pin = LT_PIN_OS;
+  storage->is_pinned_in_place = storage->pin != LT_PIN_NONE;
+  return LT_OK;
+}
+
+lt_status lt_storage_pin(lt_context *ctx, lt_storage *storage) {
+  lt_lock(LT_LOCK_PINNING);
+  lt_status status = pin_in_place(ctx, storage);
+  lt_unlock(LT_LOCK_PINNING);
+  return status;
+}
+
+void lt_storage_unpin(lt_storage *storage) {
+  lt_lock(LT_LOCK_PINNING);
+  if (storage->pin == LT_PIN_DRIVER)
+    lt_gpu_unregister(storage->data);
+  else
+    unlock_in_place(storage);
+  storage->pin = LT_PIN_NONE;
+  lt_unlock(LT_LOCK_PINNING);
+}

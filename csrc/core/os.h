@@ -1,0 +1,58 @@
+/* What luatensor asks of the operating system. */
+#ifndef LT_OS_H
+#define LT_OS_H
+
+#include "core/common.h"
+
+/* Process-wide locks, in the order that they may nest. None is held across a wait for the GPU or a
+ * call into Lua, and a forked child finds all of them free. */
+typedef enum lt_lock_name {
+  LT_LOCK_PINNING,
+  LT_LOCK_SHARES,
+  LT_LOCK_WATCHERS,
+  LT_LOCK_POOLS,
+  LT_LOCK_GPU,
+  LT_LOCK_WORKERS,
+  LT_LOCK_COUNT
+} lt_lock_name;
+
+/* Call before anything else here. Repeats are harmless. */
+void lt_os_init(void);
+
+void lt_lock(lt_lock_name name);
+void lt_unlock(lt_lock_name name);
+
+/* Sleeps, with `name` unlocked meanwhile, until lt_wake_all(name) or for no reason. */
+void lt_sleep_on(lt_lock_name name);
+void lt_wake_all(lt_lock_name name);
+
+/* How many forks lie between the process that loaded the library and this one. */
+unsigned lt_os_fork_depth(void);
+
+/* Starts a detached thread that takes no signals. */
+bool lt_os_start_thread(void *(*run)(void *), void *argument);
+void lt_os_yield(void);
+
+/* The processors that this thread is allowed to run on. */
+int lt_os_processor_count(void);
+int64_t lt_os_nanoseconds(void);
+
+/* Fills at most 256 bytes. */
+bool lt_os_random(void *out, size_t nbytes);
+
+int64_t lt_os_page_size(void);
+
+/* Zeroed pages, huge where the size allows. NULL on failure. */
+void *lt_os_map(int64_t nbytes);
+void lt_os_unmap(void *data, int64_t nbytes);
+bool lt_os_lock_pages(void *data, int64_t nbytes);
+void lt_os_unlock_pages(void *data, int64_t nbytes);
+
+/* Loads a library for good. On failure gives NULL and sets `reason`, which the next call ends. */
+void *lt_os_load_library(const char *name, const char **reason);
+void *lt_os_find_symbol(void *library, const char *name);
+
+/* Keeps the library that holds `code` loaded for good. False if no library holds it. */
+bool lt_os_keep_library_of(const void *code);
+
+#endif

@@ -1,0 +1,307 @@
+#include "core/storage.h"
+
+#include "core/backend.h"
+#include "core/budget.h"
+#include "core/copy.h"
+#include "core/host_memory.h"
+#include "core/os.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#define INLINE_UP_TO 1024
+
+static void set_direct_bytes(lt_storage *storage, int64_t nbytes) {
+  atomic_store_explicit(&storage->direct_bytes, nbytes, memory_order_relaxed);
+}
+
+static void initialize(lt_storage *storage, lt_source source, const lt_block *block,
+                       int64_t nbytes) {
+  *storage = (lt_storage){.data = block->data,
+                          .direct_bytes = source.device == LT_CPU ? nbytes : -1,
+                          .nbytes = nbytes,
+                          .capacity = block->capacity,
+                          .fence = block->fence,
+                          .source = source,
+                          .references = 1,
+                          .pin = (uint8_t)block->pin,
+                          .alignment = 1};
+}
+
+void lt_storage_borrow(lt_storage *storage, void *data, int64_t nbytes) {
+  initialize(storage, (lt_source){.device = LT_CPU}, &(lt_block){.data = data}, nbytes);
+}
+
+static lt_status no_record(lt_context *ctx) {
+  return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a storage");
+}
+
+/* Gives the bytes back to their allocator or deleter. */
+static void return_memory(lt_storage *storage) {
+  const lt_source *source = &storage->source;
+  lt_block block = {storage->data, storage->capacity, lt_storage_fence(storage), storage->pin,
+                    false};
+  if (block.fence &&
+      (!source->allocator || !source->allocator->takes_fences || storage->is_pinned_in_place)) {
+    lt_fence_wait_out(block.fence);
+    block.fence = 0;
+  }
+  if (storage->is_pinned_in_place) {
+    lt_storage_unpin(storage);
+    block.pin = LT_PIN_NONE;
+  }
+  if (storage->deleter) {
+    storage->deleter(source->user);
+  } else if (source->allocator && source->allocator->release && block.data &&
+             !storage->has_inline_data) {
+    source->allocator->release(source->user, &block);
+  }
+}
+
+/* Fills in a record with fresh memory, which nothing has counted yet. */
+static lt_status allocate(lt_context *ctx, lt_source source, int64_t nbytes, lt_storage *storage,
+                          bool *is_zeroed) {
+  lt_block block = {.is_zeroed = true};
+  if (nbytes > 0) LT_TRY(source.allocator->allocate(ctx, source.user, nbytes, &block));
+  initialize(storage, source, &block, nbytes);
+  *is_zeroed = block.is_zeroed;
+  return LT_OK;
+}
+
+static lt_status new_inline(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+                            lt_storage **out) {
+  size_t size = sizeof(lt_storage) + LT_ALIGNMENT + (size_t)nbytes;
+  bool is_small = size <= LT_SMALL_STORAGE_SIZE;
+  lt_storage *storage =
+      is_small ? lt_recycler_take(&ctx->small_storages, LT_SMALL_STORAGE_SIZE) : malloc(size);
+  if (!storage) return no_record(ctx);
+  char *after = (char *)(storage + 1), *data = after + -(uintptr_t)after % LT_ALIGNMENT;
+  initialize(storage, source, &(lt_block){.data = data, .capacity = nbytes}, nbytes);
+  storage->has_inline_data = true;
+  storage->is_small_record = is_small;
+  if (zeroed) memset(data, 0, (size_t)nbytes);
+  *out = storage;
+  return LT_OK;
+}
+
+static lt_status new_separate(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+                              lt_storage **out) {
+  lt_storage *storage = malloc(sizeof *storage);
+  if (!storage) return no_record(ctx);
+  bool is_zeroed;
+  lt_status status = allocate(ctx, source, nbytes, storage, &is_zeroed);
+  if (status == LT_OK && zeroed && !is_zeroed) {
+    status = lt_zero_bytes(ctx, storage, 0, nbytes);
+    if (status != LT_OK) return_memory(storage);
+  }
+  if (status == LT_OK)
+    *out = storage;
+  else
+    free(storage);
+  return status;
+}
+
+lt_status lt_storage_new(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+                         lt_storage **out) {
+  LT_TRY(lt_budget_charge(ctx, source.device, nbytes));
+  lt_status status = source.user == &lt_host_pool && nbytes <= INLINE_UP_TO
+                         ? new_inline(ctx, source, nbytes, zeroed, out)
+                         : new_separate(ctx, source, nbytes, zeroed, out);
+  if (status != LT_OK) {
+    lt_budget_refund(source.device, nbytes);
+    return status;
+  }
+  lt_budget_confirm(source.device);
+  lt_budget_count_storages(source.device, 1);
+  return LT_OK;
+}
+
+lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t nbytes,
+                          lt_storage **out) {
+  lt_block block = {.data = data, .capacity = nbytes};
+  LT_TRY(lt_gpu_check_address(ctx, device, data, nbytes, &block.pin));
+  lt_storage *storage = malloc(sizeof *storage);
+  if (!storage) return no_record(ctx);
+  initialize(storage, (lt_source){.device = device}, &block, nbytes);
+  storage->is_exposed = device != LT_CPU;
+  lt_budget_count_storages(device, 1);
+  *out = storage;
+  return LT_OK;
+}
+
+static void release_memory(lt_storage *storage) {
+  return_memory(storage);
+  if (storage->source.allocator) lt_budget_refund(storage->source.device, storage->nbytes);
+  lt_budget_count_storages(storage->source.device, -1);
+}
+
+void lt_storage_retain(lt_storage *storage) {
+  set_direct_bytes(storage, -1);
+  storage->references++;
+}
+
+/* Gives whether it was the last. */
+static bool drop_reference(lt_storage *storage) {
+  if (!storage->watcher) return storage->references == 1 || --storage->references == 0;
+  lt_lock(LT_LOCK_WATCHERS);
+  lt_watcher *watcher = storage->watcher;
+  bool was_last = --storage->references == 0;
+  if (watcher && !was_last) watcher->notify(watcher);
+  lt_unlock(LT_LOCK_WATCHERS);
+  return was_last;
+}
+
+void lt_storage_release(lt_context *ctx, lt_storage *storage) {
+  if (!drop_reference(storage)) return;
+  if (storage->phase != LT_RELEASED) release_memory(storage);
+  if (storage->is_small_record && ctx && ctx->is_open) {
+    lt_recycler_put(&ctx->small_storages, storage, LT_SMALL_STORAGE_SIZE);
+  } else {
+    free(storage);
+  }
+}
+
+void lt_storage_watch(lt_storage *storage, lt_watcher *watcher) {
+  lt_lock(LT_LOCK_WATCHERS);
+  storage->watcher = watcher;
+  lt_unlock(LT_LOCK_WATCHERS);
+}
+
+lt_status lt_storage_check(lt_context *ctx, const lt_storage *storage, int64_t nbytes) {
+  if (storage->phase != LT_LIVE) return lt_fail(ctx, LT_ERROR_STATE, "the storage was revoked");
+  if (nbytes <= storage->nbytes) return LT_OK;
+  return lt_fail(ctx, LT_ERROR_STATE,
+                 "the view needs %" PRId64 " bytes, but its storage was resized to %" PRId64,
+                 nbytes, storage->nbytes);
+}
+
+lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+  storage->running++; /* before the check, so that a revoke sees one or we see the other */
+  lt_status status = lt_storage_check(ctx, storage, nbytes);
+  if (status != LT_OK) lt_storage_leave(storage);
+  return status;
+}
+
+void lt_storage_leave(lt_storage *storage) { storage->running--; }
+
+lt_fence lt_storage_fence(const lt_storage *storage) {
+  return storage->is_exposed ? lt_fence_now(storage->source.device) : storage->fence;
+}
+
+void lt_storage_set_fence(lt_storage *storage, lt_fence fence) {
+  set_direct_bytes(storage, -1);
+  storage->fence = fence;
+}
+
+lt_status lt_storage_await(lt_context *ctx, lt_storage *storage) {
+  lt_fence fence = storage->fence;
+  if (fence) {
+    LT_TRY(lt_fence_wait(ctx, fence));
+    atomic_compare_exchange_strong(&storage->fence, &fence, 0);
+  }
+  /* In this order: only a sole owner can trust what it reads next. */
+  if (!lt_storage_is_shared(storage) && !storage->fence && storage->phase == LT_LIVE) {
+    set_direct_bytes(storage, storage->nbytes);
+  }
+  return LT_OK;
+}
+
+lt_status lt_storage_expose(lt_context *ctx, lt_storage *storage) {
+  if (storage->source.device == LT_CPU) return lt_storage_await(ctx, storage);
+  lt_pool *pool;
+  LT_TRY(lt_cuda_backend.open(ctx, storage->source.device, &pool));
+  storage->is_exposed = true; /* its pending work is already in the queue that the caller uses */
+  return LT_OK;
+}
+
+static void release_revoked(lt_storage *storage) {
+  uint8_t expected = LT_REVOKED;
+  if (!atomic_compare_exchange_strong(&storage->phase, &expected, LT_RELEASING)) {
+    while (storage->phase != LT_RELEASED) lt_os_yield();
+    return;
+  }
+  release_memory(storage);
+  storage->phase = LT_RELEASED;
+  if (!storage->watcher) return;
+  lt_lock(LT_LOCK_WATCHERS);
+  lt_watcher *watcher = storage->watcher;
+  if (watcher) watcher->notify(watcher);
+  lt_unlock(LT_LOCK_WATCHERS);
+}
+
+void lt_storage_export(lt_storage *storage) { storage->exports++; }
+
+void lt_storage_unexport(lt_storage *storage) {
+  if (--storage->exports == 0 && storage->phase != LT_LIVE) lt_storage_revoke(storage, false);
+}
+
+bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
+  set_direct_bytes(storage, -1);
+  uint8_t expected = LT_LIVE;
+  atomic_compare_exchange_strong(&storage->phase, &expected, LT_REVOKED);
+  while (storage->running > 0) lt_os_yield();
+  if (storage->phase == LT_RELEASED) return true;
+  lt_fence_wait_out(lt_storage_fence(storage));
+  if (lt_storage_is_exported(storage) && !despite_exports) return false;
+  release_revoked(storage);
+  return true;
+}
+
+static const char *obstacle_to_moving(const lt_storage *storage) {
+  if (!lt_storage_is_resizable(storage)) return "it wraps foreign memory, which has no allocator";
+  if (lt_storage_is_shared(storage)) return "it is shared";
+  if (storage->is_pinned_in_place) return "it is pinned in place";
+  if (lt_storage_is_exported(storage)) return "an FFI pointer to it is still alive";
+  return NULL;
+}
+
+lt_status lt_storage_check_movable(lt_context *ctx, const lt_storage *storage) {
+  LT_TRY(lt_storage_check(ctx, storage, 0));
+  const char *obstacle = obstacle_to_moving(storage);
+  if (!obstacle) return LT_OK;
+  return lt_fail(ctx, LT_ERROR_STATE, "the storage of %" PRId64 " bytes cannot be resized: %s",
+                 storage->nbytes, obstacle);
+}
+
+static lt_status resize_within_block(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+  int64_t before = storage->nbytes;
+  storage->nbytes = nbytes;
+  lt_status status = nbytes > before ? lt_zero_bytes(ctx, storage, before, nbytes - before) : LT_OK;
+  if (status != LT_OK) storage->nbytes = before;
+  return status;
+}
+
+static lt_status move_to_new_block(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+  lt_storage moved;
+  bool is_zeroed;
+  LT_TRY(allocate(ctx, storage->source, nbytes, &moved, &is_zeroed));
+  int64_t kept = lt_min(nbytes, storage->nbytes);
+  lt_status status = lt_copy_bytes(ctx, &moved, storage, kept);
+  if (status == LT_OK && !is_zeroed) status = lt_zero_bytes(ctx, &moved, kept, nbytes - kept);
+  return_memory(status == LT_OK ? storage : &moved);
+  if (status != LT_OK) return status;
+  storage->data = moved.data;
+  storage->nbytes = nbytes;
+  storage->capacity = moved.capacity;
+  storage->fence = moved.fence;
+  storage->pin = moved.pin;
+  storage->has_inline_data = false;
+  storage->is_exposed = false;
+  return LT_OK;
+}
+
+lt_status lt_storage_resize(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+  LT_TRY(lt_storage_check_movable(ctx, storage));
+  lt_device device = storage->source.device;
+  int64_t before = storage->nbytes;
+  /* Pools round sizes up, which makes growth by small steps linear. */
+  bool stays = storage->source.allocator == &lt_pool_allocator && nbytes <= storage->capacity &&
+               nbytes > storage->capacity / 2;
+  if (nbytes > before) LT_TRY(lt_budget_charge(ctx, device, nbytes - before));
+  lt_status status =
+      stays ? resize_within_block(ctx, storage, nbytes) : move_to_new_block(ctx, storage, nbytes);
+  lt_budget_refund(device, lt_max(before, nbytes) - storage->nbytes);
+  lt_budget_confirm(device);
+  set_direct_bytes(storage, -1);
+  return status;
+}

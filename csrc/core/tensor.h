@@ -1,0 +1,88 @@
+/* A tensor is a layout over a storage. The struct owns nothing: whoever made it holds the
+ * reference. Dimensions and indices start at 0 here. */
+#ifndef LT_TENSOR_H
+#define LT_TENSOR_H
+
+#include "core/dtype.h"
+#include "core/storage.h"
+
+typedef struct lt_tensor {
+  lt_storage *storage;
+  int64_t offset; /* in elements, as the strides are */
+  lt_dtype dtype;
+  int ndim;
+  int64_t shape[LT_MAX_DIMS], strides[LT_MAX_DIMS];
+} lt_tensor;
+
+/* Sizes, strides or indices: one number for each dimension. */
+typedef struct lt_dims {
+  int count;
+  int64_t at[LT_MAX_DIMS];
+} lt_dims;
+
+/* The bytes of its storage that a tensor can reach. Both are 0 when it has no elements. */
+typedef struct lt_span {
+  int64_t begin, end;
+} lt_span;
+
+lt_text lt_dims_text(int count, const int64_t *values);
+
+static inline lt_text lt_shape_text(const lt_tensor *t) { return lt_dims_text(t->ndim, t->shape); }
+
+static inline int64_t lt_tensor_numel(const lt_tensor *t) {
+  int64_t numel = 1;
+  for (int d = 0; d < t->ndim; d++) numel *= t->shape[d];
+  return numel;
+}
+
+static inline int64_t lt_tensor_nbytes(const lt_tensor *t) {
+  return lt_tensor_numel(t) * lt_dtype_size(t->dtype);
+}
+
+static inline lt_device lt_tensor_device(const lt_tensor *t) {
+  return lt_storage_device(t->storage);
+}
+
+static inline lt_span lt_tensor_span(const lt_tensor *t) {
+  int64_t lowest = t->offset, highest = t->offset, size = lt_dtype_size(t->dtype);
+  for (int d = 0; d < t->ndim; d++) {
+    if (t->shape[d] == 0) return (lt_span){0, 0};
+    int64_t reach = (t->shape[d] - 1) * t->strides[d];
+    lowest += lt_min(reach, 0);
+    highest += lt_max(reach, 0);
+  }
+  return (lt_span){lowest * size, (highest + 1) * size};
+}
+
+/* The first element of an entered tensor that has one. */
+static inline char *lt_tensor_data(const lt_tensor *t) {
+  return t->storage->data + t->offset * lt_dtype_size(t->dtype);
+}
+
+static inline lt_status lt_tensor_enter(lt_context *ctx, const lt_tensor *t) {
+  return lt_storage_enter(ctx, t->storage, lt_tensor_span(t).end);
+}
+
+bool lt_tensor_is_contiguous(const lt_tensor *t);
+bool lt_tensor_same_shape(const lt_tensor *a, const lt_tensor *b);
+
+/* Refuses negative sizes, and products past LT_MAX_BYTES even where another size is 0. */
+lt_status lt_shape_check(lt_context *ctx, lt_dtype dtype, int ndim, const int64_t *shape);
+
+/* Gives `t` a checked shape and row-major strides. Its dtype must be set. */
+lt_status lt_tensor_set_shape(lt_context *ctx, lt_tensor *t, int ndim, const int64_t *shape);
+
+/* Checks that arithmetic on a layout from outside cannot overflow. Needs no storage. */
+lt_status lt_tensor_check_layout(lt_context *ctx, const lt_tensor *t);
+
+/* Checks that as well, and that the layout lies aligned within its storage. */
+lt_status lt_tensor_lay_over(lt_context *ctx, const lt_tensor *t);
+
+/* Refuses read-only memory, and a view in which two indices name one element. */
+lt_status lt_tensor_check_writable(lt_context *ctx, const lt_tensor *t);
+
+/* A contiguous tensor with a new storage, whose reference the caller releases. */
+lt_status lt_tensor_new(lt_context *ctx, lt_device device, lt_dtype dtype, int ndim,
+                        const int64_t *shape, lt_tensor *out);
+
+#endif

@@ -1,0 +1,26 @@
+#include "core/backend.h"
+
+#include "core/host_memory.h"
+#include "cpu/cpu.h"
+
+static lt_status open_cpu(lt_context *ctx, lt_device device, lt_pool **pool) {
+  (void)ctx, (void)device;
+  *pool = &lt_host_pool;
+  return LT_OK;
+}
+
+static lt_status await_operands(lt_context *ctx, const lt_plan *plan) {
+  for (int i = 0; i < plan->operand_count; i++) {
+    LT_TRY(lt_storage_await(ctx, plan->operands[i].storage));
+  }
+  return LT_OK;
+}
+
+static lt_status copy(lt_context *ctx, lt_plan *plan, bool non_blocking) {
+  (void)non_blocking;
+  LT_TRY(await_operands(ctx, plan));
+  lt_cpu_copy(plan);
+  return LT_OK;
+}
+
+const lt_backend lt_cpu_backend = {open_cpu, copy};

@@ -1,0 +1,27 @@
+/* What the CPU backend offers the other layers. */
+#ifndef LT_CPU_H
+#define LT_CPU_H
+
+#include "core/plan.h"
+
+#define LT_MAX_THREADS 256
+
+/* Runs work(argument, begin, end) over pieces of [0, count), none much smaller than `grain`, and
+ * returns when all are done. The caller takes part, and works alone while the pool is busy. */
+void lt_parallel_for(int64_t count, int64_t grain, void (*work)(void *, int64_t, int64_t),
+                     void *argument);
+
+/* Counts the caller. By default, the processors that it may run on. */
+int lt_thread_count(void);
+void lt_set_thread_count(int count);
+
+/* The instruction set of the loops in use. */
+const char *lt_cpu_simd_name(void);
+
+/* Converts packed elements. */
+void lt_cpu_cast(lt_dtype to, void *target, lt_dtype from, const void *source, int64_t count);
+
+/* Operand 1 into operand 0, where nothing is pending on either. May rearrange the plan. */
+void lt_cpu_copy(lt_plan *plan);
+
+#endif

@@ -1,0 +1,147 @@
+/* Copies between two layouts, for each element size. `size` is a constant in every caller. */
+#include "cpu/loops.h"
+
+#include <string.h>
+
+#define VECTOR 16
+
+#if defined(__x86_64__)
+#include <emmintrin.h>
+typedef __m128i vector;
+#define ZIP_LOW(bits, a, b) _mm_unpacklo_epi##bits(a, b)
+#define ZIP_HIGH(bits, a, b) _mm_unpackhi_epi##bits(a, b)
+#else
+#include <arm_neon.h>
+typedef uint8x16_t vector;
+typedef uint8x16_t lanes8;
+typedef uint16x8_t lanes16;
+typedef uint32x4_t lanes32;
+typedef uint64x2_t lanes64;
+#define ZIP_LOW(bits, a, b) ((vector)vzip1q_u##bits((lanes##bits)(a), (lanes##bits)(b)))
+#define ZIP_HIGH(bits, a, b) ((vector)vzip2q_u##bits((lanes##bits)(a), (lanes##bits)(b)))
+#endif
+
+#define ZIP(half, size, a, b)                                                                      \
+  ((size) == 1   ? half(8, a, b)                                                                   \
+   : (size) == 2 ? half(16, a, b)                                                                  \
+   : (size) == 4 ? half(32, a, b)                                                                  \
+                 : half(64, a, b))
+
+/* One square of vectors: interleaving the two halves log2(side) times transposes it. */
+LT_INLINE void transpose_square(char *target, int64_t target_step, const char *source,
+                                int64_t source_step, int64_t size) {
+  const int64_t side = VECTOR / size;
+  vector rows[VECTOR], zipped[VECTOR];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < side; i++) memcpy(&rows[i], source + i * source_step, VECTOR);
+#pragma GCC unroll 4
+  for (int round = 0; round < __builtin_ctzll(side); round++) {
+#pragma GCC unroll 8
+    for (int64_t i = 0; i < side / 2; i++) {
+      zipped[2 * i] = ZIP(ZIP_LOW, size, rows[i], rows[i + side / 2]);
+      zipped[2 * i + 1] = ZIP(ZIP_HIGH, size, rows[i], rows[i + side / 2]);
+    }
+#pragma GCC unroll 16
+    for (int64_t i = 0; i < side; i++) rows[i] = zipped[i];
+  }
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < side; i++) memcpy(target + i * target_step, &rows[i], VECTOR);
+}
+
+/* The last square of each direction overlaps the one before it, so there is no scalar edge. */
+LT_INLINE void transpose(lt_grid target, lt_grid source, int64_t width, int64_t height,
+                         int64_t size) {
+  const int64_t side = VECTOR / size;
+  for (int64_t row = 0; row < height; row += side) {
+    int64_t y = lt_min(row, height - side);
+    for (int64_t column = 0; column < width; column += side) {
+      int64_t x = lt_min(column, width - side);
+      transpose_square(target.data + y * target.row_step + x * size, target.row_step,
+                       source.data + x * source.step + y * size, source.step, size);
+    }
+  }
+}
+
+LT_INLINE void move_row(char *restrict target, int64_t target_step, const char *restrict source,
+                        int64_t source_step, int64_t count, int64_t size) {
+  for (int64_t i = 0; i < count; i++) {
+    memcpy(target + i * target_step, source + i * source_step, (size_t)size);
+  }
+}
+
+/* The steps of interleaved data are spelled out, which lets the compiler use shuffles. */
+LT_INLINE void pack_row(char *target, const char *source, int64_t step, int64_t count,
+                        int64_t size) {
+  if (step == size)
+    memcpy(target, source, (size_t)(count * size));
+  else if (step == 0)
+    move_row(target, size, source, 0, count, size);
+  else if (step == -size)
+    move_row(target, size, source, -size, count, size);
+  else if (step == 2 * size)
+    move_row(target, size, source, 2 * size, count, size);
+  else if (step == 3 * size)
+    move_row(target, size, source, 3 * size, count, size);
+  else if (step == 4 * size)
+    move_row(target, size, source, 4 * size, count, size);
+  else
+    move_row(target, size, source, step, count, size);
+}
+
+LT_INLINE void interleave_rows(char *restrict target, const char *restrict source,
+                               int64_t source_step, int64_t width, int64_t height, int64_t size) {
+  for (int64_t y = 0; y < height; y++) {
+#pragma GCC unroll 4
+    for (int64_t x = 0; x < width; x++) {
+      memcpy(target + (y * width + x) * size, source + x * source_step + y * size, (size_t)size);
+    }
+  }
+}
+
+/* Rows of two to four elements, the daily shape of game data. `width` is a constant too. */
+LT_INLINE void move_short_rows(lt_grid target, lt_grid source, int64_t width, int64_t height,
+                               int64_t size) {
+  if (target.step == size && source.step == size) {
+    move_row(target.data, target.row_step, source.data, source.row_step, height, width * size);
+  } else if (target.step == size && target.row_step == width * size && source.row_step == size) {
+    interleave_rows(target.data, source.data, source.step, width, height, size);
+  } else {
+    for (int64_t y = 0; y < height; y++) {
+      move_row(target.data + y * target.row_step, target.step, source.data + y * source.row_step,
+               source.step, width, size);
+    }
+  }
+}
+
+LT_INLINE void move(lt_grid target, lt_grid source, int64_t width, int64_t height, int64_t size) {
+  if (target.step == size && source.row_step == size && lt_abs(source.step) > size &&
+      lt_min(width, height) * size >= VECTOR) {
+    transpose(target, source, width, height, size);
+  } else if (width == 2) {
+    move_short_rows(target, source, 2, height, size);
+  } else if (width == 3) {
+    move_short_rows(target, source, 3, height, size);
+  } else if (width == 4) {
+    move_short_rows(target, source, 4, height, size);
+  } else {
+    for (int64_t y = 0; y < height; y++) {
+      char *to = target.data + y * target.row_step, *from = source.data + y * source.row_step;
+      if (target.step == size)
+        pack_row(to, from, source.step, width, size);
+      else
+        move_row(to, target.step, from, source.step, width, size);
+    }
+  }
+}
+
+#define DEFINE_MOVE(size)                                                                          \
+  static void move_##size(lt_grid target, lt_grid source, int64_t width, int64_t height) {         \
+    move(target, source, width, height, size);                                                     \
+  }
+DEFINE_MOVE(1)
+DEFINE_MOVE(2)
+DEFINE_MOVE(4)
+DEFINE_MOVE(8)
+
+lt_move_loop *const LT_FOR_SIMD(lt_move_loops)[] = {
+    [1] = move_1, [2] = move_2, [4] = move_4, [8] = move_8};

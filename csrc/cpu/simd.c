@@ -1,0 +1,39 @@
+/* Chooses among the builds of the inner loops. */
+#include "cpu/cpu.h"
+#include "cpu/loops.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#if defined(__x86_64__)
+#define HAS(feature) __builtin_cpu_supports(feature)
+#define HAS_AVX2 (HAS("avx2") && HAS("fma") && HAS("bmi2"))
+#define HAS_AVX512 (HAS("avx512f") && HAS("avx512bw") && HAS("avx512dq") && HAS("avx512vl"))
+#define SIMD_LEVELS(X) X(baseline, true) X(avx2, HAS_AVX2) X(avx512, HAS_AVX512)
+#else
+#define SIMD_LEVELS(X) X(baseline, true)
+#endif
+
+#define DEFINE_LEVEL(level, is_supported)                                                          \
+  extern lt_cast_loop *const lt_cast_loops_##level[LT_DTYPE_COUNT][LT_DTYPE_COUNT];                \
+  extern lt_move_loop *const lt_move_loops_##level[];                                              \
+  static const lt_loops level = {#level, lt_cast_loops_##level, lt_move_loops_##level};
+SIMD_LEVELS(DEFINE_LEVEL)
+
+static const lt_loops *choose(void) {
+  const char *ceiling = getenv("LUATENSOR_SIMD");
+  const lt_loops *best = &baseline;
+#define CONSIDER(level, is_supported)                                                              \
+  if (is_supported) best = &(level);                                                               \
+  if (ceiling && strcmp(ceiling, #level) == 0) return best;
+  SIMD_LEVELS(CONSIDER)
+  return best;
+}
+
+const lt_loops *lt_cpu_loops(void) {
+  static const lt_loops *_Atomic chosen;
+  if (!chosen) chosen = choose();
+  return chosen;
+}
+
+const char *lt_cpu_simd_name(void) { return lt_cpu_loops()->name; }
