@@ -1,0 +1,81 @@
+#include "cuda/device.h"
+
+#include "core/os.h"
+
+#include <stdatomic.h>
+
+static lt_gpu gpus[LT_MAX_GPUS];
+static atomic_bool is_open[LT_MAX_GPUS];
+
+const lt_gpu *lt_gpu_of(lt_device device) { return &gpus[device]; }
+
+static lt_status check_exists(lt_context *ctx, lt_device device) {
+  int count;
+  LT_TRY(lt_gpu_count(ctx, &count));
+  if (device < count) return LT_OK;
+  return lt_fail(ctx, LT_ERROR_DEVICE, "there is no device cuda:%d: the driver sees %d", device,
+                 count);
+}
+
+static lt_status retain_context(lt_context *ctx, lt_device device) {
+  CUdevice handle;
+  size_t total_memory;
+  int max_pitch;
+  LT_TRY(LT_CU(ctx, DeviceGet, &handle, device));
+  LT_TRY(LT_CU(ctx, DeviceTotalMem, &total_memory, handle));
+  LT_TRY(LT_CU(ctx, DeviceGetAttribute, &max_pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH, handle));
+  LT_TRY(LT_CU(ctx, DevicePrimaryCtxRetain, &gpus[device].context, handle));
+  gpus[device].max_pitch = max_pitch;
+  lt_gpu_create_pool(device, (int64_t)total_memory);
+  is_open[device] = true;
+  return LT_OK;
+}
+
+lt_status lt_gpu_open(lt_context *ctx, lt_device device) {
+  LT_TRY(check_exists(ctx, device));
+  if (is_open[device]) return LT_OK;
+  lt_lock(LT_LOCK_GPU);
+  lt_status status = is_open[device] ? LT_OK : retain_context(ctx, device);
+  lt_unlock(LT_LOCK_GPU);
+  return status;
+}
+
+lt_status lt_gpu_enter(lt_context *ctx, lt_device device) {
+  LT_TRY(lt_gpu_open(ctx, device));
+  return LT_CU(ctx, CtxPushCurrent, gpus[device].context);
+}
+
+void lt_gpu_leave(void) {
+  CUcontext ours;
+  if (lt_cu.CtxPopCurrent(&ours) != CUDA_SUCCESS) lt_cu.CtxPopCurrent(&ours);
+}
+
+lt_device lt_gpu_any(void) {
+  for (lt_device device = 0; device < LT_MAX_GPUS; device++) {
+    if (is_open[device]) return device;
+  }
+  return 0;
+}
+
+lt_status lt_gpu_synchronize_all(lt_context *ctx) {
+  for (lt_device device = 0; device < LT_MAX_GPUS; device++) {
+    if (device == lt_gpu_any() || is_open[device]) LT_TRY(lt_gpu_synchronize(ctx, device));
+  }
+  return LT_OK;
+}
+
+lt_status lt_gpu_describe(lt_context *ctx, lt_device device, lt_gpu_properties *out) {
+  LT_TRY(check_exists(ctx, device));
+  CUdevice handle;
+  size_t total_memory;
+  LT_TRY(LT_CU(ctx, DeviceGet, &handle, device));
+  LT_TRY(LT_CU(ctx, DeviceGetName, out->name, sizeof out->name, handle));
+  LT_TRY(LT_CU(ctx, DeviceTotalMem, &total_memory, handle));
+  out->total_memory = (int64_t)total_memory;
+  LT_TRY(LT_CU(ctx, DeviceGetAttribute, &out->major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR,
+               handle));
+  LT_TRY(LT_CU(ctx, DeviceGetAttribute, &out->minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR,
+               handle));
+  return LT_CU(ctx, DeviceGetAttribute, &out->multiprocessors,
+               CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, handle);
+}

@@ -1,0 +1,30 @@
+/* One GPU, reached through its primary context. */
+#ifndef LT_CUDA_DEVICE_H
+#define LT_CUDA_DEVICE_H
+
+#include "core/pool.h"
+#include "cuda/driver.h"
+
+typedef struct lt_gpu {
+  CUcontext context;
+  int64_t max_pitch;
+} lt_gpu;
+
+/* Valid once the device has been opened. */
+const lt_gpu *lt_gpu_of(lt_device device);
+
+/* Loads the driver and retains the context, both for good. */
+lt_status lt_gpu_open(lt_context *ctx, lt_device device);
+
+/* Opens the device and makes its context current. lt_gpu_leave brings the host's back. */
+lt_status lt_gpu_enter(lt_context *ctx, lt_device device);
+void lt_gpu_leave(void);
+
+/* For calls that any context serves: one that is open already, since each costs device memory. */
+lt_device lt_gpu_any(void);
+
+/* The pool of an open device. */
+lt_pool *lt_gpu_pool(lt_device device);
+void lt_gpu_create_pool(lt_device device, int64_t total_memory);
+
+#endif

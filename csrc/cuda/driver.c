@@ -1,0 +1,92 @@
+#include "cuda/driver.h"
+
+#include "core/os.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+lt_driver lt_cu;
+
+static struct {
+  atomic_bool was_tried;
+  lt_status status;
+  lt_context failure;
+  unsigned fork_depth;
+  int version, device_count;
+} driver;
+
+void lt_driver_explain(lt_context *ctx, const char *function, CUresult result) {
+  if (!ctx) return;
+  const char *name = NULL, *meaning = NULL;
+  lt_cu.GetErrorName(result, &name);
+  lt_cu.GetErrorString(result, &meaning);
+  lt_set_message(ctx, "%s failed with %s (%d): %s", function, name ? name : "an unknown error",
+                 (int)result, meaning ? meaning : "no description");
+}
+
+static lt_status too_old(lt_context *ctx, const char *function) {
+  return lt_fail(ctx, LT_ERROR_DEVICE,
+                 "the NVIDIA driver does not offer %s: it must support CUDA 12.0 or later",
+                 function);
+}
+
+static lt_status resolve_functions(lt_context *ctx, void *library) {
+  static const struct {
+    const char *name;
+    void *slot;
+  } functions[] = {
+#define DESCRIBE_FUNCTION(name, version) {"cu" #name, &lt_cu.name},
+      LT_DRIVER_FUNCTIONS(DESCRIBE_FUNCTION)};
+  PFN_cuGetProcAddress_v12000 resolve =
+      (PFN_cuGetProcAddress_v12000)lt_os_find_symbol(library, "cuGetProcAddress_v2");
+  if (!resolve) return too_old(ctx, "cuGetProcAddress_v2");
+  for (int i = 0; i < LT_COUNT(functions); i++) {
+    void *address = NULL; /* a missing function is a success that leaves this alone */
+    resolve(functions[i].name, &address, LT_DRIVER_VERSION, CU_GET_PROC_ADDRESS_LEGACY_STREAM,
+            NULL);
+    if (!address) return too_old(ctx, functions[i].name);
+    memcpy(functions[i].slot, &address, sizeof address);
+  }
+  return LT_OK;
+}
+
+static lt_status load(lt_context *ctx) {
+  const char *reason;
+  void *library = lt_os_load_library("libcuda.so.1", &reason);
+  if (!library) {
+    return lt_fail(ctx, LT_ERROR_DEVICE, "no NVIDIA driver was found (%s)", reason);
+  }
+  LT_TRY(resolve_functions(ctx, library));
+  LT_TRY(LT_CU(ctx, Init, 0));
+  LT_TRY(LT_CU(ctx, DriverGetVersion, &driver.version));
+  LT_TRY(LT_CU(ctx, DeviceGetCount, &driver.device_count));
+  if (driver.device_count > 0) return LT_OK;
+  return lt_fail(ctx, LT_ERROR_DEVICE, "the NVIDIA driver sees no device");
+}
+
+lt_status lt_gpu_count(lt_context *ctx, int *count) {
+  if (!driver.was_tried) {
+    lt_lock(LT_LOCK_GPU);
+    if (!driver.was_tried) {
+      driver.status = load(&driver.failure);
+      driver.fork_depth = lt_os_fork_depth();
+      driver.was_tried = true;
+    }
+    lt_unlock(LT_LOCK_GPU);
+  }
+  if (driver.status != LT_OK) {
+    return lt_fail(ctx, LT_ERROR_DEVICE, "CUDA is not available: %s", driver.failure.message);
+  }
+  if (driver.fork_depth != lt_os_fork_depth()) {
+    return lt_fail(ctx, LT_ERROR_DEVICE,
+                   "CUDA is not available: this process was forked after CUDA had started; "
+                   "fork first, and start CUDA in the child");
+  }
+  *count = (int)lt_min(driver.device_count, LT_MAX_GPUS);
+  return LT_OK;
+}
+
+int lt_gpu_started_version(void) {
+  int count;
+  return driver.was_tried && lt_gpu_count(NULL, &count) == LT_OK ? driver.version : 0;
+}

@@ -1,0 +1,71 @@
+/* NVIDIA's driver, loaded on first use. */
+#ifndef LT_DRIVER_H
+#define LT_DRIVER_H
+
+#include "core/backend.h"
+
+#include <cuda.h>
+#include <cudaTypedefs.h>
+
+/* Every entry point is asked for as it was in this version, whatever the driver's own. */
+#define LT_DRIVER_VERSION 12000
+
+/* Rows are X(name without its prefix, version of the prototype). */
+#define LT_DRIVER_FUNCTIONS(X)                                                                     \
+  X(Init, 2000)                                                                                    \
+  X(DriverGetVersion, 2020)                                                                        \
+  X(GetErrorName, 6000)                                                                            \
+  X(GetErrorString, 6000)                                                                          \
+  X(DeviceGetCount, 2000)                                                                          \
+  X(DeviceGet, 2000)                                                                               \
+  X(DeviceGetName, 2000)                                                                           \
+  X(DeviceTotalMem, 3020)                                                                          \
+  X(DeviceGetAttribute, 2000)                                                                      \
+  X(DevicePrimaryCtxRetain, 7000)                                                                  \
+  X(CtxPushCurrent, 4000)                                                                          \
+  X(CtxPopCurrent, 4000)                                                                           \
+  X(CtxSynchronize, 2000)                                                                          \
+  X(MemAlloc, 3020)                                                                                \
+  X(MemFree, 3020)                                                                                 \
+  X(MemHostAlloc, 2020)                                                                            \
+  X(MemFreeHost, 2000)                                                                             \
+  X(MemHostRegister, 6050)                                                                         \
+  X(MemHostUnregister, 4000)                                                                       \
+  X(PointerGetAttributes, 7000)                                                                    \
+  X(MemcpyHtoDAsync, 3020)                                                                         \
+  X(MemcpyDtoHAsync, 3020)                                                                         \
+  X(MemcpyDtoDAsync, 3020)                                                                         \
+  X(Memcpy2DAsync, 3020)                                                                           \
+  X(MemcpyPeerAsync, 4000)                                                                         \
+  X(MemsetD8Async, 3020)                                                                           \
+  X(MemsetD16Async, 3020)                                                                          \
+  X(MemsetD32Async, 3020)                                                                          \
+  X(EventCreate, 2000)                                                                             \
+  X(EventRecord, 2000)                                                                             \
+  X(EventQuery, 2000)                                                                              \
+  X(EventSynchronize, 2000)                                                                        \
+  X(EventDestroy, 4000)                                                                            \
+  X(StreamWaitEvent, 3020)                                                                         \
+  X(StreamSynchronize, 2000)
+
+typedef struct lt_driver {
+#define LT_DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;
+  LT_DRIVER_FUNCTIONS(LT_DRIVER_FIELD)
+} lt_driver;
+
+/* Valid once lt_gpu_count has succeeded. */
+extern lt_driver lt_cu;
+
+void lt_driver_explain(lt_context *ctx, const char *function, CUresult result);
+
+static inline lt_status lt_driver_check(lt_context *ctx, const char *function, CUresult result) {
+  if (result == CUDA_SUCCESS) return LT_OK;
+  lt_driver_explain(ctx, function, result);
+  return result == CUDA_ERROR_OUT_OF_MEMORY ? LT_ERROR_MEMORY : LT_ERROR_DEVICE;
+}
+
+#define LT_CU(ctx, name, ...) lt_driver_check(ctx, "cu" #name, lt_cu.name(__VA_ARGS__))
+
+static inline CUdeviceptr lt_device_pointer(const void *data) { return (uintptr_t)data; }
+
+#endif

@@ -1,0 +1,128 @@
+/* Device memory, pinned memory, and what the driver knows of an address. */
+#include "cuda/device.h"
+
+#include <inttypes.h>
+
+#define PINNED_CACHE_BOUND (256 * LT_MIB)
+
+/* The host renders on the same card, so the cache leaves most of it alone. */
+#define DEVICE_CACHE_SHARE 8
+
+static lt_status explain_exhaustion(lt_context *ctx, lt_status status, const char *where,
+                                    int64_t nbytes) {
+  if (status != LT_ERROR_MEMORY) return status;
+  return lt_fail(ctx, status, "out of memory on %s: cannot allocate %" PRId64 " bytes", where,
+                 nbytes);
+}
+
+static lt_status acquire_device(lt_context *ctx, const lt_pool *pool, int64_t capacity,
+                                lt_block *out) {
+  CUdeviceptr address = 0;
+  LT_TRY(lt_gpu_enter(ctx, pool->device));
+  lt_status status = LT_CU(ctx, MemAlloc, &address, (size_t)capacity);
+  lt_gpu_leave();
+  out->data = (char *)(uintptr_t)address;
+  return explain_exhaustion(ctx, status, lt_device_text(pool->device).chars, capacity);
+}
+
+/* Frees ignore failure: after a shutdown, a fork or a lost context there is nothing left to free.
+ */
+static void discard_device(const lt_pool *pool, const lt_block *block) {
+  if (lt_gpu_enter(NULL, pool->device) != LT_OK) return;
+  lt_cu.MemFree(lt_device_pointer(block->data));
+  lt_gpu_leave();
+}
+
+static lt_pool device_pools[LT_MAX_GPUS];
+
+lt_pool *lt_gpu_pool(lt_device device) { return &device_pools[device]; }
+
+void lt_gpu_create_pool(lt_device device, int64_t total_memory) {
+  device_pools[device] = (lt_pool){acquire_device, discard_device, device, .smallest = 512,
+                                   .bound = total_memory / DEVICE_CACHE_SHARE};
+}
+
+static lt_status acquire_pinned(lt_context *ctx, const lt_pool *pool, int64_t capacity,
+                                lt_block *out) {
+  (void)pool;
+  void *data = NULL;
+  LT_TRY(lt_gpu_enter(ctx, lt_gpu_any()));
+  lt_status status = LT_CU(ctx, MemHostAlloc, &data, (size_t)capacity, CU_MEMHOSTALLOC_PORTABLE);
+  lt_gpu_leave();
+  out->data = data;
+  out->pin = LT_PIN_DRIVER;
+  return explain_exhaustion(ctx, status, "cpu (pinned)", capacity);
+}
+
+static void discard_pinned(const lt_pool *pool, const lt_block *block) {
+  (void)pool;
+  if (lt_gpu_enter(NULL, lt_gpu_any()) != LT_OK) return;
+  lt_cu.MemFreeHost(block->data);
+  lt_gpu_leave();
+}
+
+lt_pool *lt_gpu_pinned_pool(void) {
+  static lt_pool pool = {acquire_pinned, discard_pinned, LT_CPU, .smallest = 4 * LT_KIB,
+                         .bound = PINNED_CACHE_BOUND};
+  int count;
+  return lt_gpu_count(NULL, &count) == LT_OK ? &pool : NULL;
+}
+
+lt_status lt_gpu_register(lt_context *ctx, void *data, int64_t nbytes, bool is_readonly) {
+  LT_TRY(lt_gpu_enter(ctx, lt_gpu_any()));
+  unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | (is_readonly ? CU_MEMHOSTREGISTER_READ_ONLY : 0);
+  CUresult result = lt_cu.MemHostRegister(data, (size_t)nbytes, flags);
+  lt_gpu_leave();
+  if (result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED || result == CUDA_ERROR_NOT_SUPPORTED) {
+    return LT_ERROR_STATE;
+  }
+  return lt_driver_check(ctx, "cuMemHostRegister", result);
+}
+
+void lt_gpu_unregister(void *data) {
+  if (lt_gpu_enter(NULL, lt_gpu_any()) != LT_OK) return;
+  lt_cu.MemHostUnregister(data);
+  lt_gpu_leave();
+}
+
+typedef struct address_facts {
+  unsigned memory_type; /* 0 for an address that the driver does not know */
+  unsigned is_managed;
+  int ordinal;
+  CUdeviceptr start;
+  size_t size;
+} address_facts;
+
+static lt_status look_up(lt_context *ctx, const char *data, address_facts *facts) {
+  CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                 CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+                                 CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                                 CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+  void *values[] = {&facts->memory_type, &facts->is_managed, &facts->ordinal, &facts->start,
+                    &facts->size};
+  return LT_CU(ctx, PointerGetAttributes, LT_COUNT(names), names, values, lt_device_pointer(data));
+}
+
+lt_status lt_gpu_check_address(lt_context *ctx, lt_device device, const char *data, int64_t nbytes,
+                               lt_pin *pin) {
+  if (device != LT_CPU) LT_TRY(lt_gpu_open(ctx, device));
+  if (nbytes == 0 || !lt_gpu_started_version()) return LT_OK;
+  address_facts facts = {0};
+  lt_status status = look_up(ctx, data, &facts);
+  if (status != LT_OK) return device == LT_CPU ? LT_OK : status; /* the CPU outlives a lost GPU */
+
+  lt_device actual = facts.memory_type == CU_MEMORYTYPE_DEVICE ? facts.ordinal : LT_CPU;
+  if (actual != device && !facts.is_managed) {
+    return lt_refuse(ctx, "the address is on %s, but the device given is %s",
+                     lt_device_text(actual).chars, lt_device_text(device).chars);
+  }
+  int64_t available = (int64_t)(facts.start + facts.size - lt_device_pointer(data));
+  if (device != LT_CPU && nbytes > available) {
+    return lt_refuse(ctx, "%" PRId64 " bytes are needed, but the allocation ends after %" PRId64,
+                     nbytes, available);
+  }
+  if (facts.memory_type == CU_MEMORYTYPE_HOST && !facts.is_managed && nbytes <= available) {
+    *pin = LT_PIN_DRIVER;
+  }
+  return LT_OK;
+}
