@@ -1,0 +1,6 @@
+-- "max" is the union of the Luas; that code runs on each of them is for the specs to show.
+std = "max"
+max_line_length = 100
+max_comment_line_length = 100
+files["spec"] = { std = "+busted" }
+files["rockspec"] = { std = "rockspec" }

@@ -1,0 +1,90 @@
+# make            builds the module for one Lua into build/$(LUA)/
+# make install    copies it under PREFIX, or to INST_LIBDIR and INST_LUADIR
+# The targets for working on luatensor itself are in make/.
+
+LUA_NAMES := luajit lua5.4 lua5.3 lua5.2 lua5.1
+LUA ?= $(firstword $(foreach name,$(LUA_NAMES),$(if $(shell pkg-config --exists $(name) 2>/dev/null && echo y),$(name))) luajit)
+LUA := $(LUA)
+LUA_CFLAGS := $(if $(LUA_INCDIR),-I$(LUA_INCDIR),$(shell pkg-config --cflags $(LUA) 2>/dev/null))
+
+CUDA_HOME ?= /usr/local/cuda
+CUDA_INCDIR := $(patsubst %/cudaTypedefs.h,%,$(firstword $(wildcard $(CUDA_HOME)/include/cudaTypedefs.h /usr/include/cudaTypedefs.h)))
+CUDA ?= $(if $(CUDA_INCDIR),1,0)
+CUDA_CFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCDIR)))
+
+BUILD ?= build
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
+LANGUAGE := -std=c11 -D_GNU_SOURCE -Icsrc -Icsrc/include
+# Tensors lay any dtype over any bytes. Nothing reads errno or floating-point flags, and neither
+# option changes a value.
+CODE := -fPIC -fvisibility=hidden -pthread -fno-strict-aliasing -fno-math-errno -fno-trapping-math \
+  -ffp-contract=off -fno-plt
+COMPILE = $(CC) $(LANGUAGE) $(CODE) $(WARNINGS) $(CFLAGS) -MMD -MP
+
+SIMD_LEVELS := baseline $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+SIMD_avx2 := -mavx2 -mfma -mf16c -mbmi2
+SIMD_avx512 := $(SIMD_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
+LOOP_CFLAGS ?= -O3
+
+CUDA_SOURCES := $(if $(filter 1,$(CUDA)),$(filter-out %/absent.c,$(wildcard csrc/cuda/*.c)),csrc/cuda/absent.c)
+CORE_SOURCES := $(wildcard csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)
+LOOP_SOURCES := $(wildcard csrc/cpu/loops/*.c)
+CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/objects/%.o) \
+  $(foreach level,$(SIMD_LEVELS),$(LOOP_SOURCES:csrc/cpu/loops/%.c=$(BUILD)/objects/$(level)/%.o))
+BIND_OBJECTS := $(patsubst csrc/bind/%.c,$(BUILD)/$(LUA)/objects/%.o,$(wildcard csrc/bind/*.c))
+MODULE := $(BUILD)/$(LUA)/luatensor/core.so
+
+.PHONY: all install clean FORCE
+all: $(MODULE)
+
+# Without nodelete, lua_close would unmap the code under our threads and under older finalizers.
+LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete -o $@ $(filter %.o,$^) -ldl -lm
+
+$(MODULE): $(BIND_OBJECTS) $(CORE_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK_MODULE)
+
+$(BUILD)/$(LUA)/objects/%.o: csrc/bind/%.c $(BUILD)/$(LUA)/settings
+	@mkdir -p $(@D)
+	$(COMPILE) $(LUA_CFLAGS) -c $< -o $@
+
+$(BUILD)/objects/%.o: csrc/%.c $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(COMPILE) $(CUDA_CFLAGS) -c $< -o $@
+
+define LOOP_RULE
+$(BUILD)/objects/$1/%.o: csrc/cpu/loops/%.c $(BUILD)/settings
+	@mkdir -p $$(@D)
+	$$(COMPILE) $$(LOOP_CFLAGS) $$(SIMD_$1) -DLT_SIMD=$1 -c $$< -o $$@
+endef
+$(foreach level,$(SIMD_LEVELS),$(eval $(call LOOP_RULE,$(level))))
+
+# A settings file changes only when its text does, so other options rebuild what they touch.
+REMEMBER = mkdir -p $(@D) && echo '$1' | cmp -s - $@ || echo '$1' >$@
+LUA_VERSION_NUMBER = $(shell echo LUA_VERSION_NUM | $(CC) $(LUA_CFLAGS) -include lua.h -E -P - 2>/dev/null | tail -n 1)
+
+$(BUILD)/settings: FORCE
+	@command -v $(firstword $(CC)) >/dev/null || { echo "luatensor needs a C compiler: '$(CC)' was not found (Debian: apt install gcc)" >&2; exit 1; }
+	@[ "$(CUDA)" != 1 ] || [ -n "$(CUDA_INCDIR)" ] || { echo "CUDA=1 needs the CUDA Toolkit's headers: set CUDA_HOME" >&2; exit 1; }
+	@$(call REMEMBER,$(COMPILE) $(LOOP_CFLAGS) $(CUDA) $(CUDA_CFLAGS) $(LDFLAGS))
+
+$(BUILD)/$(LUA)/settings: $(BUILD)/settings FORCE
+	@case "$(LUA_VERSION_NUMBER)" in 50[1-5]) ;; *) echo "luatensor needs the headers of $(LUA): lua.h was not found. Install them and pkg-config (Debian: apt install pkg-config libluajit-5.1-dev, or liblua5.4-dev), or set LUA_INCDIR" >&2; exit 1;; esac
+	@$(call REMEMBER,$(COMPILE) $(CUDA) $(LUA_CFLAGS))
+
+PREFIX ?= /usr/local
+LUA_ABI = $(subst 50,5.,$(LUA_VERSION_NUMBER))
+INST_LIBDIR ?= $(PREFIX)/lib/lua/$(LUA_ABI)
+INST_LUADIR ?= $(PREFIX)/share/lua/$(LUA_ABI)
+
+install: $(MODULE)
+	install -d "$(DESTDIR)$(INST_LIBDIR)/luatensor" "$(DESTDIR)$(INST_LUADIR)/luatensor"
+	install -m 755 $(MODULE) "$(DESTDIR)$(INST_LIBDIR)/luatensor"
+	install -m 644 lua/luatensor/*.lua "$(DESTDIR)$(INST_LUADIR)/luatensor"
+
+clean:
+	rm -rf $(BUILD)
+
+-include $(CORE_OBJECTS:.o=.d) $(BIND_OBJECTS:.o=.d)
+-include make/*.mk

@@ -1,0 +1,198 @@
+#include "bind/allocation.h"
+
+#include "bind/anchor.h"
+#include "bind/lua_allocator.h"
+#include "bind/pacer.h"
+#include "core/backend.h"
+#include "core/host_memory.h"
+
+ltl_placement ltl_check_placement(lua_State *L, int index, lt_dtype dtype, lt_device device) {
+  ltl_placement placement = {dtype, device, false, 0};
+  if (lua_gettop(L) < index) return placement;
+  ltl_options options = ltl_check_options(L, index, LTL_PLACEMENT_OPTIONS);
+  if (options.dtype) placement.dtype = ltl_check_dtype(L, options.dtype);
+  if (options.device) placement.device = ltl_check_device(L, options.device);
+  placement.is_pinned = ltl_check_flag(L, options.pinned, "pinned");
+  placement.allocator = options.allocator;
+  if (options.allocator) {
+    lt_device own = ltl_check_allocator(L, options.allocator);
+    if (placement.is_pinned) ltl_raise(L, "give pinned or an allocator, not both");
+    if (options.device && own != placement.device) {
+      ltl_raise(L, "the allocator is for %s, but the device given is %s", lt_device_text(own).chars,
+                lt_device_text(placement.device).chars);
+    }
+    placement.device = own;
+  }
+  if (placement.is_pinned && placement.device != LT_CPU) {
+    ltl_raise(L, "only cpu memory can be pinned, not %s", lt_device_text(placement.device).chars);
+  }
+  return placement;
+}
+
+lt_status ltl_no_memory(lt_context *ctx) {
+  return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a handle");
+}
+
+bool ltl_makes_room(lua_State *L, lt_status status, int attempt) {
+  if (status != LT_ERROR_MEMORY || attempt > 0) return false;
+  ltl_collect(L, ltl_state_of(L));
+  lt_pools_empty();
+  return true;
+}
+
+/* Fires the anchor on top, keeping the message of the failure that made it useless. */
+static void give_back(lua_State *L, ltl_state *state) {
+  char message[sizeof state->ctx.message];
+  memcpy(message, state->ctx.message, sizeof message);
+  ltl_anchor_fire(L, state, lua_gettop(L));
+  memcpy(state->ctx.message, message, sizeof message);
+}
+
+static lt_status attach_storage(ltl_handle *h, lt_source source, void *offered, int64_t nbytes,
+                                bool zeroed) {
+  ltl_state *state = h->state;
+  ltl_link *link = ltl_new_link(state);
+  if (!link) return ltl_no_memory(&state->ctx);
+  if (source.allocator == &ltl_offer_allocator) {
+    source.user = link;
+    link->offered = offered;
+    link->offered_device = source.device;
+    link->is_anchored = true;
+  }
+  lt_status status = lt_storage_new(&state->ctx, source, nbytes, zeroed, &link->storage);
+  if (status != LT_OK) {
+    ltl_discard_link(state, link);
+    return status;
+  }
+  ltl_pacer_weigh(&state->pacer, link, nbytes + LTL_STORAGE_OVERHEAD);
+  ltl_attach(h, link);
+  return LT_OK;
+}
+
+static lt_status allocate_from_lua(lua_State *L, ltl_handle *h, const ltl_placement *placement,
+                                   int64_t nbytes, bool zeroed) {
+  int handle = lua_gettop(L), anchor = handle + 1;
+  void *address;
+  lt_status status = ltl_push_allocation(L, placement->allocator, nbytes,
+                                         lt_dtype_size(placement->dtype), &address);
+  if (status == LT_OK) {
+    ltl_anchor_install(L, h->state, anchor, handle);
+    lt_source source = {&ltl_offer_allocator, NULL, placement->device};
+    status = attach_storage(h, source, address, nbytes, zeroed);
+    if (status == LT_OK)
+      ltl_hold_allocation(L, h->link, anchor);
+    else
+      give_back(L, h->state);
+  }
+  lua_settop(L, handle);
+  return status;
+}
+
+/* Most Luas never finalize what is made this late, so Lua itself must own all of it. */
+static void attach_late_memory(lua_State *L, ltl_handle *h, int64_t nbytes) {
+  struct late_memory {
+    ltl_link link;
+    lt_storage storage;
+    int64_t data[];
+  } *late = lua_newuserdata(L, sizeof *late + (size_t)nbytes);
+  ltl_set_entry(L, h->state, LTL_LATE_MEMORY, late);
+  memset(late, 0, sizeof *late + (size_t)nbytes);
+  lt_storage_borrow(&late->storage, late->data, nbytes);
+  late->link.storage = &late->storage;
+  ltl_attach(h, &late->link);
+}
+
+static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement, int64_t nbytes,
+                     bool zeroed) {
+  lt_pool *pool = &lt_host_pool;
+  if (placement->device != LT_CPU || placement->is_pinned || placement->allocator) {
+    ltl_check_open(L, h->state);
+    lt_device device = placement->device;
+    ltl_check_status(L, lt_backend_of(device)->open(&h->state->ctx, device, &pool));
+    if (placement->is_pinned) pool = lt_pinned_pool();
+  }
+  if (h->is_late) {
+    attach_late_memory(L, h, nbytes);
+    return;
+  }
+  lt_status status;
+  int attempt = 0;
+  do {
+    status = placement->allocator ? allocate_from_lua(L, h, placement, nbytes, zeroed)
+                                  : attach_storage(h, lt_pool_source(pool), NULL, nbytes, zeroed);
+  } while (status != LT_OK && ltl_makes_room(L, status, attempt++));
+  ltl_check_status(L, status);
+}
+
+ltl_handle *ltl_push_new_tensor(lua_State *L, const ltl_placement *placement, int ndim,
+                                const int64_t *shape, bool zeroed, lt_tensor *t) {
+  ltl_state *state = ltl_state_of(L);
+  t->dtype = placement->dtype;
+  t->offset = 0;
+  ltl_check_status(L, lt_tensor_set_shape(&state->ctx, t, ndim, shape));
+  int64_t nbytes = lt_tensor_nbytes(t);
+  ltl_anchors_poll(L, state);
+  ltl_pacer_expect(L, &state->pacer, nbytes);
+  ltl_handle *h = ltl_push_handle(L, state, LTL_TENSOR, ndim, placement->allocator);
+  allocate(L, h, placement, nbytes, zeroed);
+  t->storage = h->link->storage;
+  atomic_store_explicit(&t->storage->alignment, lt_dtype_size(t->dtype), memory_order_relaxed);
+  ltl_set_layout(h, t);
+  h->is_writable = true;
+  return h;
+}
+
+static void swap_fields(lua_State *L, int a, int b) {
+  for (int field = 1; field <= LTL_ANCHOR_SIZE; field++) {
+    lua_rawgeti(L, a, field);
+    lua_rawgeti(L, b, field);
+    lua_rawseti(L, a, field);
+    lua_rawseti(L, b, field);
+  }
+}
+
+static lt_status resize(const ltl_handle *h, int64_t nbytes) {
+  LT_TRY(lt_storage_resize(&h->state->ctx, h->link->storage, nbytes));
+  ltl_pacer_weigh(&h->state->pacer, h->link, nbytes + LTL_STORAGE_OVERHEAD);
+  return LT_OK;
+}
+
+static lt_status resize_through_lua(lua_State *L, int index, const ltl_handle *h, int64_t nbytes) {
+  lt_context *ctx = &h->state->ctx;
+  int anchor = lua_gettop(L) + 1, allocator = anchor + 1, allocation = anchor + 2;
+  ltl_get_user_value(L, index);
+  lua_rawgeti(L, anchor, LTL_ANCHOR_OWNER);
+  void *address;
+  lt_status status =
+      ltl_push_allocation(L, allocator, nbytes, h->link->storage->alignment, &address);
+  if (status == LT_OK && !ltl_is_live(h)) status = lt_refuse(ctx, "allocate freed the tensor");
+  if (status == LT_OK) {
+    h->link->offered = address;
+    status = resize(h, nbytes);
+  }
+  if (status == LT_OK) {
+    swap_fields(L, anchor, allocation);
+    ltl_hold_allocation(L, h->link, anchor);
+  }
+  give_back(L, h->state); /* the old memory, or the new after a failure */
+  lua_settop(L, anchor - 1);
+  return status;
+}
+
+void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nbytes) {
+  ltl_state *state = h->state;
+  lt_storage *storage = h->link->storage;
+  if (storage->is_readonly) ltl_raise(L, "the storage is read-only, and cannot be resized");
+  int64_t growth = lt_max(nbytes - storage->nbytes, 0);
+  if (lt_storage_is_resizable(storage) && lt_storage_is_exported(storage)) ltl_collect(L, state);
+  ltl_anchors_poll(L, state);
+  ltl_pacer_expect(L, &state->pacer, growth);
+  lt_status status;
+  int attempt = 0;
+  do {
+    ltl_check_usable(L, h);
+    ltl_check_status(L, lt_storage_check_movable(&state->ctx, storage));
+    status = h->link->is_anchored ? resize_through_lua(L, index, h, nbytes) : resize(h, nbytes);
+  } while (ltl_makes_room(L, status, attempt++));
+  ltl_check_status(L, status);
+}

@@ -1,0 +1,36 @@
+/* Making and resizing storages for Lua: pacing the collector, calling Lua allocators, and trying
+ * again when memory runs out. Everything here may run Lua. */
+#ifndef LTL_ALLOCATION_H
+#define LTL_ALLOCATION_H
+
+#include "bind/handle.h"
+#include "bind/options.h"
+
+/* What a new tensor holds, and where. */
+typedef struct ltl_placement {
+  lt_dtype dtype;
+  lt_device device;
+  bool is_pinned;
+  int allocator; /* a stack index, or 0 */
+} ltl_placement;
+
+#define LTL_PLACEMENT_OPTIONS                                                                      \
+  (LTL_ALLOW(dtype) | LTL_ALLOW(device) | LTL_ALLOW(pinned) | LTL_ALLOW(allocator))
+
+/* Reads the options that end a constructor's arguments. */
+ltl_placement ltl_check_placement(lua_State *L, int index, lt_dtype dtype, lt_device device);
+
+/* Pushes a contiguous tensor with a storage of its own, and describes it in `t`. */
+ltl_handle *ltl_push_new_tensor(lua_State *L, const ltl_placement *placement, int ndim,
+                                const int64_t *shape, bool zeroed, lt_tensor *t);
+
+/* Resizes the storage of the handle at `index`, which may be freed by the time this returns. */
+void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nbytes);
+
+/* For a core call that ran out of memory: makes room and says to try again, but only once. */
+bool ltl_makes_room(lua_State *L, lt_status status, int attempt);
+
+/* Sets the message for a failure of the binding's own malloc. */
+lt_status ltl_no_memory(lt_context *ctx);
+
+#endif

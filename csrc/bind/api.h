@@ -1,0 +1,40 @@
+/* The functions that Lua sees, by the file that defines them. Each list ends with a NULL name.
+ * Tensor methods are functions of the module too. */
+#ifndef LTL_API_H
+#define LTL_API_H
+
+#include "bind/compat.h"
+
+extern const luaL_Reg ltl_create_functions[], ltl_blob_functions[], ltl_lifetime_functions[],
+    ltl_storage_functions[], ltl_runtime_functions[];
+
+extern const luaL_Reg ltl_describe_methods[], ltl_access_methods[], ltl_view_methods[],
+    ltl_convert_methods[], ltl_pointer_methods[], ltl_lifetime_methods[],
+    ltl_storage_tensor_methods[];
+
+extern const luaL_Reg ltl_storage_methods[], ltl_cuda_functions[];
+
+/* Metamethods. The upvalue after the usual ones of ltl_index is the table of methods. */
+int ltl_index(lua_State *L);
+int ltl_new_index(lua_State *L);
+int ltl_length(lua_State *L);
+int ltl_tensor_to_string(lua_State *L);
+int ltl_storage_to_string(lua_State *L);
+int ltl_free_tensor(lua_State *L);
+int ltl_free_storage(lua_State *L);
+
+/* Only Lua itself calls this one, so it trusts its argument. */
+int ltl_finalize(lua_State *L);
+
+/* Shared by tensors and storages. */
+int ltl_keep(lua_State *L);
+int ltl_is_valid(lua_State *L);
+int ltl_storage_data_ptr(lua_State *L);
+
+/* t:cuda(), which lt.cuda answers when it is called. */
+int ltl_to_cuda(lua_State *L);
+
+/* For lua/luatensor/format.lua: like get, but gives an integer element as its digits. */
+int ltl_get_printable(lua_State *L);
+
+#endif

@@ -1,0 +1,157 @@
+/* The constructors that allocate. */
+#include "bind/api.h"
+#include "bind/convert.h"
+#include "bind/tables.h"
+#include "core/copy.h"
+#include "core/sequence.h"
+#include "core/view.h"
+
+#include <inttypes.h>
+
+static int l_tensor(lua_State *L) {
+  lt_tensor t;
+  if (ltl_to_handle(L, 1, LTL_TENSOR)) {
+    const ltl_handle *h = ltl_check_tensor(L, 1, &t);
+    ltl_placement placement = ltl_check_placement(L, 2, t.dtype, lt_tensor_device(&t));
+    ltl_push_copy(L, h, &t, &placement, false);
+    return 1;
+  }
+  if (lua_isnoneornil(L, 1)) ltl_raise(L, "expected a table, a number or a boolean, got nil");
+  ltl_placement placement = ltl_check_placement(L, 2, ltl_default_dtype(L, 1), LT_CPU);
+  ltl_push_from_nested(L, 1, &placement, &t);
+  return 1;
+}
+
+typedef enum contents { EMPTY, ZEROS, ONES, GIVEN } contents;
+
+static int push_filled(lua_State *L, const lt_dims *shape, int next, contents kind, lt_dtype dtype,
+                       lt_device device) {
+  lt_scalar value = kind == GIVEN ? ltl_check_scalar(L, next++) : lt_scalar_integer(1);
+  ltl_placement placement = ltl_check_placement(L, next, dtype, device);
+  lt_element unused;
+  if (kind == GIVEN) {
+    ltl_check_status(L, lt_scalar_store(ltl_context(L), value, placement.dtype, &unused));
+  }
+  lt_tensor t;
+  ltl_push_new_tensor(L, &placement, shape->count, shape->at, kind == ZEROS, &t);
+  if (kind >= ONES) ltl_check_result(L, lua_gettop(L), lt_fill(ltl_context(L), &t, value));
+  return 1;
+}
+
+static int from_shape(lua_State *L, contents kind) {
+  lt_dims shape;
+  int next = ltl_check_leading_dims(L, 1, "the shape", &shape);
+  return push_filled(L, &shape, next, kind, LT_FLOAT32, LT_CPU);
+}
+
+static int l_empty(lua_State *L) { return from_shape(L, EMPTY); }
+static int l_zeros(lua_State *L) { return from_shape(L, ZEROS); }
+static int l_ones(lua_State *L) { return from_shape(L, ONES); }
+
+static int l_full(lua_State *L) {
+  lt_dims shape;
+  ltl_check_dims(L, 1, "the shape", &shape);
+  return push_filled(L, &shape, 2, GIVEN, lua_isboolean(L, 2) ? LT_BOOL : LT_FLOAT32, LT_CPU);
+}
+
+static int from_model(lua_State *L, contents kind) {
+  lt_tensor model;
+  ltl_check_tensor(L, 1, &model);
+  lt_dims shape = {.count = model.ndim};
+  for (int d = 0; d < model.ndim; d++) shape.at[d] = model.shape[d];
+  return push_filled(L, &shape, 2, kind, model.dtype, lt_tensor_device(&model));
+}
+
+static int l_empty_like(lua_State *L) { return from_model(L, EMPTY); }
+static int l_zeros_like(lua_State *L) { return from_model(L, ZEROS); }
+static int l_ones_like(lua_State *L) { return from_model(L, ONES); }
+static int l_full_like(lua_State *L) { return from_model(L, GIVEN); }
+
+static int push_sequence(lua_State *L, const lt_sequence *sequence,
+                         const ltl_placement *placement) {
+  lt_tensor t, on_host;
+  lt_context *ctx = ltl_context(L);
+  ltl_push_new_tensor(L, placement, 1, &sequence->count, false, &t);
+  if (placement->device == LT_CPU) {
+    lt_sequence_write(sequence, t.storage->data);
+    return 1;
+  }
+  lt_status status = lt_tensor_new(ctx, LT_CPU, t.dtype, 1, t.shape, &on_host);
+  if (status == LT_OK) {
+    lt_sequence_write(sequence, on_host.storage->data);
+    status = lt_copy(ctx, &t, &on_host, true);
+    lt_storage_release(ctx, on_host.storage);
+  }
+  ltl_check_result(L, lua_gettop(L), status);
+  return 1;
+}
+
+static int l_range(lua_State *L) {
+  lt_scalar first = ltl_check_number(L, 1, "first"), last = ltl_check_number(L, 2, "last");
+  bool has_step = !lua_istable(L, 3);
+  lt_scalar step = has_step && !lua_isnoneornil(L, 3) ? ltl_check_number(L, 3, "the step")
+                                                      : lt_scalar_integer(1);
+  ltl_placement placement = ltl_check_placement(L, 3 + has_step, LT_FLOAT32, LT_CPU);
+  lt_sequence sequence;
+  ltl_check_status(
+      L, lt_sequence_range(ltl_context(L), first, last, step, placement.dtype, &sequence));
+  return push_sequence(L, &sequence, &placement);
+}
+
+static int l_linspace(lua_State *L) {
+  lt_scalar first = ltl_check_number(L, 1, "first"), last = ltl_check_number(L, 2, "last");
+  int64_t count = ltl_check_count(L, 3, "the number of values");
+  ltl_placement placement = ltl_check_placement(L, 4, LT_FLOAT32, LT_CPU);
+  lt_sequence sequence;
+  ltl_check_status(
+      L, lt_sequence_linspace(ltl_context(L), first, last, count, placement.dtype, &sequence));
+  return push_sequence(L, &sequence, &placement);
+}
+
+static int l_eye(lua_State *L) {
+  int64_t shape[2];
+  shape[0] = ltl_check_count(L, 1, "the number of rows");
+  bool has_columns = !lua_istable(L, 2);
+  shape[1] = has_columns ? ltl_optional_integer(L, 2, "the number of columns", shape[0]) : shape[0];
+  ltl_placement placement = ltl_check_placement(L, 2 + has_columns, LT_FLOAT32, LT_CPU);
+  lt_tensor t;
+  ltl_push_new_tensor(L, &placement, 2, shape, true, &t);
+  lt_view_diagonal(&t, 0, 0, 1);
+  ltl_check_result(L, lua_gettop(L), lt_fill(ltl_context(L), &t, lt_scalar_integer(1)));
+  return 1;
+}
+
+static int l_from_bytes(lua_State *L) {
+  if (lua_type(L, 1) != LUA_TSTRING) {
+    ltl_raise(L, "expected a string, got %s", ltl_describe(L, 1).chars);
+  }
+  lt_dims shape;
+  ltl_check_dims(L, 2, "the shape", &shape);
+  ltl_placement placement = ltl_check_placement(L, 3, LT_FLOAT32, LT_CPU);
+  lt_tensor t = {.dtype = placement.dtype};
+  ltl_check_status(L, lt_tensor_set_shape(ltl_context(L), &t, shape.count, shape.at));
+  size_t length;
+  const char *bytes = lua_tolstring(L, 1, &length);
+  if (lt_tensor_nbytes(&t) != (int64_t)length) {
+    ltl_raise(L, "shape %s of %s takes %" PRId64 " bytes, but the string has %zu",
+              lt_shape_text(&t).chars, lt_dtype_name(t.dtype), lt_tensor_nbytes(&t), length);
+  }
+  ltl_push_new_tensor(L, &placement, shape.count, shape.at, false, &t);
+  ltl_check_result(L, lua_gettop(L), lt_write_packed(ltl_context(L), &t, bytes));
+  return 1;
+}
+
+const luaL_Reg ltl_create_functions[] = {{"tensor", l_tensor},
+                                         {"empty", l_empty},
+                                         {"zeros", l_zeros},
+                                         {"ones", l_ones},
+                                         {"full", l_full},
+                                         {"empty_like", l_empty_like},
+                                         {"zeros_like", l_zeros_like},
+                                         {"ones_like", l_ones_like},
+                                         {"full_like", l_full_like},
+                                         {"range", l_range},
+                                         {"linspace", l_linspace},
+                                         {"eye", l_eye},
+                                         {"from_bytes", l_from_bytes},
+                                         {NULL, NULL}};

@@ -1,0 +1,93 @@
+/* What a tensor says of itself. */
+#include "bind/api.h"
+#include "bind/arguments.h"
+#include "bind/handle.h"
+#include "core/backend.h"
+
+/* Defines a method without arguments, which pushes something about the tensor `t`. */
+#define QUERY(name, push)                                                                          \
+  static int l_##name(lua_State *L) {                                                              \
+    lt_tensor t;                                                                                   \
+    ltl_check_no_more(L, 1);                                                                       \
+    ltl_check_tensor(L, 1, &t);                                                                    \
+    push;                                                                                          \
+    return 1;                                                                                      \
+  }
+
+QUERY(shape, ltl_push_dims(L, t.ndim, t.shape))
+QUERY(strides, ltl_push_dims(L, t.ndim, t.strides))
+QUERY(dim, ltl_push_integer(L, t.ndim))
+QUERY(numel, ltl_push_integer(L, lt_tensor_numel(&t)))
+QUERY(dtype, lua_pushstring(L, lt_dtype_name(t.dtype)))
+QUERY(device, lua_pushstring(L, lt_device_text(lt_tensor_device(&t)).chars))
+QUERY(element_size, ltl_push_integer(L, lt_dtype_size(t.dtype)))
+QUERY(nbytes, ltl_push_integer(L, lt_tensor_nbytes(&t)))
+QUERY(storage_offset, ltl_push_integer(L, t.offset))
+QUERY(is_contiguous, lua_pushboolean(L, lt_tensor_is_contiguous(&t)))
+QUERY(is_pinned, lua_pushboolean(L, t.storage->pin != LT_PIN_NONE))
+QUERY(is_readonly, lua_pushboolean(L, t.storage->is_readonly))
+
+static int push_one_or_all(lua_State *L, int count, const int64_t *values) {
+  ltl_check_no_more(L, 2);
+  if (lua_isnoneornil(L, 2))
+    ltl_push_dims(L, count, values);
+  else
+    ltl_push_integer(L, values[ltl_check_dim(L, 2, count)]);
+  return 1;
+}
+
+static int l_size(lua_State *L) {
+  lt_tensor t;
+  ltl_check_tensor(L, 1, &t);
+  return push_one_or_all(L, t.ndim, t.shape);
+}
+
+static int l_stride(lua_State *L) {
+  lt_tensor t;
+  ltl_check_tensor(L, 1, &t);
+  return push_one_or_all(L, t.ndim, t.strides);
+}
+
+int ltl_length(lua_State *L) {
+  const ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
+  ltl_push_integer(L, h->dims[ltl_resolve_dim(L, 1, h->ndim)]);
+  return 1;
+}
+
+static int l_is_tensor(lua_State *L) {
+  lua_pushboolean(L, ltl_to_handle(L, 1, LTL_TENSOR) != NULL);
+  return 1;
+}
+
+/* Never raises for a dead tensor, since debuggers and error messages print whatever they meet. */
+int ltl_tensor_to_string(lua_State *L) {
+  const ltl_handle *h = ltl_check_handle(L, 1, LTL_TENSOR);
+  if (!ltl_is_live(h)) {
+    lua_pushliteral(L, "tensor(freed)");
+  } else if (lt_storage_check(&h->state->ctx, h->link->storage, h->end) != LT_OK) {
+    lua_pushstring(L, h->link->storage->phase == LT_LIVE ? "tensor(cut off)" : "tensor(revoked)");
+  } else {
+    ltl_push_helper(L, "format");
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 1);
+  }
+  return 1;
+}
+
+const luaL_Reg ltl_describe_methods[] = {{"shape", l_shape},
+                                         {"size", l_size},
+                                         {"strides", l_strides},
+                                         {"stride", l_stride},
+                                         {"dim", l_dim},
+                                         {"numel", l_numel},
+                                         {"dtype", l_dtype},
+                                         {"device", l_device},
+                                         {"element_size", l_element_size},
+                                         {"nbytes", l_nbytes},
+                                         {"storage_offset", l_storage_offset},
+                                         {"is_contiguous", l_is_contiguous},
+                                         {"is_pinned", l_is_pinned},
+                                         {"is_readonly", l_is_readonly},
+                                         {"is_valid", ltl_is_valid},
+                                         {"is_tensor", l_is_tensor},
+                                         {NULL, NULL}};

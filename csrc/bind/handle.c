@@ -1,0 +1,160 @@
+#include "bind/handle.h"
+
+#include "bind/anchor.h"
+#include "bind/arguments.h"
+#include "bind/pacer.h"
+#include "bind/scope.h"
+#include "core/os.h"
+
+uint64_t ltl_seal_secret;
+
+bool ltl_choose_seal_secret(void) {
+  lt_lock(LT_LOCK_SHARES);
+  bool has_secret = ltl_seal_secret || lt_os_random(&ltl_seal_secret, sizeof ltl_seal_secret);
+  lt_unlock(LT_LOCK_SHARES);
+  return has_secret;
+}
+
+static ltl_slot metatable_of(ltl_kind kind) {
+  return kind == LTL_TENSOR    ? LTL_TENSOR_METATABLE
+         : kind == LTL_STORAGE ? LTL_STORAGE_METATABLE
+                               : LTL_HOLD_METATABLE;
+}
+
+ltl_handle *ltl_to_handle(lua_State *L, int index, ltl_kind kind) {
+  ltl_handle *live = ltl_to_live(L, index, kind);
+  if (live) return live;
+  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
+  ltl_push_slot(L, ltl_state_of(L), metatable_of(kind));
+  bool is_ours = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return is_ours ? lua_touserdata(L, index) : NULL;
+}
+
+static const char *name_of(ltl_kind kind) { return kind == LTL_TENSOR ? "tensor" : "storage"; }
+
+ltl_handle *ltl_check_handle(lua_State *L, int index, ltl_kind kind) {
+  ltl_handle *h = ltl_to_handle(L, index, kind);
+  if (!h) ltl_raise(L, "expected a %s, got %s", name_of(kind), ltl_describe(L, index).chars);
+  return h;
+}
+
+void ltl_check_usable(lua_State *L, const ltl_handle *h) {
+  if (!ltl_is_live(h)) ltl_raise(L, "the %s was freed", name_of((ltl_kind)h->kind));
+  ltl_check_status(L, lt_storage_check(&h->state->ctx, h->link->storage, h->end));
+}
+
+ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
+                            bool is_anchored) {
+  ltl_handle *h = ltl_new_userdata(L, sizeof *h + 2 * sizeof(int64_t) * ndim, is_anchored);
+  *h = (ltl_handle){.state = state,
+                    .dims = h->room,
+                    .ndim = -1,
+                    .kind = (uint8_t)kind,
+                    .capacity = (uint8_t)ndim,
+                    .is_late = state->is_closed};
+  if (kind == LTL_TENSOR)
+    lua_pushvalue(L, LTL_TENSOR_METATABLE_UPVALUE);
+  else
+    ltl_push_slot(L, state, metatable_of(kind));
+  lua_setmetatable(L, -2);
+  if (state->scoped_coroutines > 0 && kind <= LTL_STORAGE) ltl_scope_adopt(L, state);
+  return h;
+}
+
+static void free_outgrown_dims(ltl_handle *h) {
+  if (h->dims != h->room) free(h->dims);
+  h->dims = h->room;
+}
+
+bool ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
+  if (t->ndim > h->capacity) {
+    int64_t *dims = malloc(2 * sizeof(int64_t) * LT_MAX_DIMS);
+    if (!dims) return false;
+    h->dims = dims;
+    h->capacity = LT_MAX_DIMS;
+  }
+  h->offset = t->offset;
+  h->end = lt_tensor_span(t).end;
+  h->ndim = (int8_t)t->ndim;
+  h->dtype = (uint8_t)t->dtype;
+  for (int d = 0; d < t->ndim; d++) {
+    h->dims[d] = t->shape[d];
+    h->dims[t->ndim + d] = t->strides[d];
+  }
+  return true;
+}
+
+ltl_link *ltl_new_link(ltl_state *state) {
+  ltl_link *link = lt_recycler_take(&state->spare_links, sizeof *link);
+  if (!link) return NULL;
+  *link = (ltl_link){.state = state};
+  lt_list_append(&state->links, &link->in_state);
+  return link;
+}
+
+void ltl_discard_link(ltl_state *state, ltl_link *link) {
+  ltl_pacer_weigh(&state->pacer, link, 0);
+  lt_list_remove(&state->links, &link->in_state);
+  lt_storage *storage = link->storage;
+  lt_recycler_put(&state->spare_links, link, sizeof *link);
+  if (storage) lt_storage_release(&state->ctx, storage);
+}
+
+void ltl_attach(ltl_handle *h, ltl_link *link) {
+  link->handles++;
+  h->link = link;
+  h->seal = ltl_seal_of(h, (ltl_kind)h->kind);
+}
+
+void ltl_attach_beside(lua_State *L, ltl_handle *h, int parent, const ltl_handle *parent_handle) {
+  ltl_attach(h, parent_handle->link);
+  if (!h->link->is_anchored) return;
+  ltl_get_user_value(L, parent);
+  ltl_set_user_value(L, -2);
+}
+
+ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_handle,
+                          const lt_tensor *t) {
+  bool is_anchored = ltl_is_live(parent_handle) && parent_handle->link->is_anchored;
+  ltl_handle *h = ltl_push_handle(L, parent_handle->state, LTL_TENSOR, t->ndim, is_anchored);
+  if (!ltl_is_live(parent_handle)) ltl_check_usable(L, parent_handle);
+  ltl_set_layout(h, t);
+  ltl_attach_beside(L, h, parent, parent_handle);
+  return h;
+}
+
+void ltl_release(lua_State *L, int index, ltl_handle *h) {
+  ltl_link *link = ltl_is_live(h) && !h->is_late ? h->link : NULL;
+  h->link = NULL;
+  h->seal = 0;
+  h->ndim = -1;
+  free_outgrown_dims(h);
+  if (!link) return;
+  ltl_state *state = h->state;
+  if (h->kind == LTL_POINTER) lt_storage_unexport(link->storage);
+  link->handles--;
+  if (link->is_anchored) {
+    if (h == link->lease) link->lease = NULL;
+    ltl_get_user_value(L, index);
+    ltl_anchor_settle(L, link);
+  } else if (link->handles == 0) {
+    bool may_end_a_lease = link->came_from_share;
+    ltl_discard_link(state, link);
+    if (may_end_a_lease) ltl_anchors_poll(L, state);
+  }
+}
+
+void ltl_check_result(lua_State *L, int index, lt_status status) {
+  if (status == LT_OK) return;
+  ltl_push_error(L, "%s", ltl_context(L)->message);
+  ltl_release(L, index, lua_touserdata(L, index));
+  ltl_throw(L);
+}
+
+void ltl_release_all_links(ltl_state *state) {
+  while (state->links.first) {
+    ltl_discard_link(state, LT_OWNER(state->links.first, ltl_link, in_state));
+  }
+  lt_recycler_empty(&state->spare_links, sizeof(ltl_link));
+}

@@ -1,0 +1,139 @@
+/* The userdata behind tensors and storage objects, and the link that its views share. */
+#ifndef LTL_HANDLE_H
+#define LTL_HANDLE_H
+
+#include "bind/state.h"
+#include "core/tensor.h"
+
+typedef struct ltl_handle ltl_handle;
+
+/* One reference to a storage, counted without atomics for all its handles in one state. */
+typedef struct ltl_link {
+  lt_storage *storage; /* lua/luatensor/fast_access.lua reads this */
+  int64_t handles;
+  int64_t weight; /* the bytes that the pacer counts for it */
+  lt_node in_state;
+  bool came_from_share;
+
+  /* The memory depends on Lua objects, which each handle keeps alive: see anchor.h. */
+  bool is_anchored;
+  bool is_settled, is_noticed;
+  ltl_handle *lease;
+  ltl_state *state;
+  lt_watcher watcher;
+  lt_node in_notices;
+  void *offered; /* what a Lua allocator has just returned */
+  lt_device offered_device;
+} ltl_link;
+
+typedef enum ltl_kind {
+  LTL_TENSOR,
+  LTL_STORAGE,
+  LTL_POINTER, /* lives as long as an FFI pointer does, and holds an export */
+  LTL_LEASE
+} ltl_kind;
+
+/* lua/luatensor/fast_access.lua mirrors this as far as `is_writable`. */
+struct ltl_handle {
+  void *null_word; /* LÖVE takes any other first word for one of its own objects */
+  uint64_t seal;   /* proves that this is a live handle, faster than its metatable would */
+  ltl_link *link;
+  ltl_state *state;
+  int64_t *dims; /* the shape, then the strides: in `room` unless resize_ has outgrown that */
+  int64_t offset;
+  int64_t end; /* of its span */
+  int8_t ndim; /* -1 unless it is live */
+  uint8_t dtype;
+  bool is_writable; /* known to be: it is worked out at the first write */
+  uint8_t kind, capacity;
+  bool is_kept, is_late;
+  int64_t room[];
+};
+
+extern uint64_t ltl_seal_secret;
+
+/* Call once in each state, before the first handle is made. */
+bool ltl_choose_seal_secret(void);
+
+static inline uint64_t ltl_seal_of(const ltl_handle *h, ltl_kind kind) {
+  return ltl_seal_secret ^ (uintptr_t)h->link ^ ((uintptr_t)h->state << 8) ^ kind;
+}
+
+/* Closing takes the links of the handles that Lua will never finalize. */
+static inline bool ltl_is_live(const ltl_handle *h) {
+  return h->link && (!h->state->is_closed || h->is_late);
+}
+
+/* The live handle of this kind at `index`, or NULL. */
+static inline ltl_handle *ltl_to_live(lua_State *L, int index, ltl_kind kind) {
+  ltl_handle *h = lua_touserdata(L, index);
+  bool is_sealed = h && ltl_rawlen(L, index) >= sizeof *h && h->seal == ltl_seal_of(h, kind);
+  return is_sealed && ltl_is_live(h) ? h : NULL;
+}
+
+/* The handle of this kind at `index`, freed or not, or NULL. */
+ltl_handle *ltl_to_handle(lua_State *L, int index, ltl_kind kind);
+ltl_handle *ltl_check_handle(lua_State *L, int index, ltl_kind kind);
+
+/* Raises unless the handle is live and its memory is there. */
+void ltl_check_usable(lua_State *L, const ltl_handle *h);
+
+static inline ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
+  ltl_handle *h = ltl_to_live(L, index, kind);
+  if (LT_LIKELY(h && lt_storage_is_direct(h->link->storage, h->end))) return h;
+  if (!h) h = ltl_check_handle(L, index, kind);
+  ltl_check_usable(L, h);
+  return h;
+}
+
+static inline void ltl_unpack(const ltl_handle *h, lt_tensor *t) {
+  t->storage = h->link->storage;
+  t->offset = h->offset;
+  t->dtype = (lt_dtype)h->dtype;
+  t->ndim = (uint8_t)h->ndim;
+  for (int d = 0; d < t->ndim; d++) {
+    t->shape[d] = h->dims[d];
+    t->strides[d] = h->dims[t->ndim + d];
+  }
+}
+
+/* The layout in `t` stays safe to use whatever Lua does next, but its storage only for as long as
+ * the handle is live. */
+static inline ltl_handle *ltl_check_tensor(lua_State *L, int index, lt_tensor *t) {
+  ltl_handle *h = ltl_check(L, index, LTL_TENSOR);
+  ltl_unpack(h, t);
+  return h;
+}
+
+/* Pushes a handle with no link yet, which the current scope owns if it is a tensor or a storage. */
+ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
+                            bool is_anchored);
+
+/* Gives a handle the layout of `t`. False means no memory, and needs more dimensions than it was
+ * made with. */
+bool ltl_set_layout(ltl_handle *h, const lt_tensor *t);
+
+/* A link with no storage and no handle, or NULL. It must get both or be discarded. */
+ltl_link *ltl_new_link(ltl_state *state);
+void ltl_discard_link(ltl_state *state, ltl_link *link);
+
+void ltl_attach(ltl_handle *h, ltl_link *link);
+
+/* Makes the new handle on top of the stack share the link of the live one at `parent`. */
+void ltl_attach_beside(lua_State *L, ltl_handle *h, int parent, const ltl_handle *parent_handle);
+
+/* Pushes a new handle with the layout `t`, over the storage of the handle at `parent`. */
+ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_handle,
+                          const lt_tensor *t);
+
+/* The one release, for `free`, `__close`, `__gc` and scopes. It may run a deleter. */
+void ltl_release(lua_State *L, int index, ltl_handle *h);
+
+/* For a status met after the result at `index` was made: on failure frees the result, and raises.
+ */
+void ltl_check_result(lua_State *L, int index, lt_status status);
+
+/* Releases what a closing state still holds. */
+void ltl_release_all_links(ltl_state *state);
+
+#endif

@@ -1,0 +1,195 @@
+/* Opening the library in a Lua state, and closing it. */
+#include "bind/anchor.h"
+#include "bind/api.h"
+#include "bind/options.h"
+#include "bind/scope.h"
+
+#define REGISTRY_KEY "luatensor " LT_VERSION
+
+/* Where things lie on the stack while the library is being opened. */
+enum { SETUP = 1, STATE, TENSOR_METATABLE, METHODS, MODULE };
+
+static void push_upvalues(lua_State *L, const char *name) {
+  lua_pushvalue(L, STATE);
+  lua_pushstring(L, name);
+  lua_pushvalue(L, TENSOR_METATABLE);
+}
+
+/* Sets a field of the table on top. Messages call the function `name`. */
+static void set_named(lua_State *L, const char *field, const char *name, lua_CFunction function) {
+  push_upvalues(L, name);
+  lua_pushcclosure(L, function, 3);
+  lua_setfield(L, -2, field);
+}
+
+static void set_functions(lua_State *L, const luaL_Reg *const *lists) {
+  for (; *lists; lists++) {
+    for (const luaL_Reg *entry = *lists; entry->name; entry++) {
+      set_named(L, entry->name, entry->name, entry->func);
+    }
+  }
+}
+
+static void push_copy_of(lua_State *L, int table) {
+  lua_newtable(L);
+  for (lua_pushnil(L); lua_next(L, table);) {
+    lua_pushvalue(L, -2);
+    lua_insert(L, -2);
+    lua_rawset(L, -4);
+  }
+}
+
+/* Finishes the metatable on top. Scripts get a copy, so none can take a finalizer away. */
+static void protect_metatable(lua_State *L, const char *name, lua_CFunction free_function) {
+  lua_pushstring(L, name);
+  lua_setfield(L, -2, "__name");
+  if (free_function) {
+    set_named(L, "__close", "free", free_function);
+    set_named(L, "__gc", "free", free_function);
+  }
+  push_copy_of(L, lua_gettop(L));
+  lua_setfield(L, -2, "__metatable");
+  if (free_function) set_named(L, "__gc", "free", ltl_finalize);
+}
+
+static int close_state(lua_State *L) {
+  ltl_state *state = ltl_state_of(L);
+  if (state->is_closed) return 0;
+  state->is_closed = true;
+  ltl_anchors_close(L, state);
+  ltl_release_all_links(state);
+  lt_context_close(&state->ctx);
+  return 0;
+}
+
+static void create_slots(lua_State *L, ltl_state *state) {
+  for (ltl_slot slot = 0; slot < LTL_SLOT_COUNT; slot++) {
+    if (slot == LTL_ERROR_HANDLER)
+      lua_pushboolean(L, false);
+    else if (slot == LTL_OPTION_NUMBERS)
+      ltl_push_option_numbers(L);
+    else if (slot == LTL_STORAGE_OBJECTS)
+      ltl_push_weak_table(L, "v");
+    else if (slot == LTL_SCOPES || slot == LTL_ANCHORS)
+      ltl_push_weak_table(L, "k");
+    else
+      lua_newtable(L);
+    state->slots[slot] = luaL_ref(L, LUA_REGISTRYINDEX);
+  }
+  ltl_push_slot(L, state, LTL_DTYPE_NUMBERS);
+  for (lt_dtype dtype = 0; dtype < LT_DTYPE_COUNT; dtype++) {
+    lua_pushinteger(L, dtype);
+    lua_setfield(L, -2, lt_dtype_name(dtype));
+  }
+  lua_pop(L, 1);
+}
+
+static ltl_state *push_state(lua_State *L) {
+  ltl_state *state = ltl_new_userdata(L, sizeof *state, false);
+  *state = (ltl_state){0};
+  create_slots(L, state);
+  ltl_push_slot(L, state, LTL_TENSOR_METATABLE);
+  lua_newtable(L);
+  set_named(L, "__gc", "close", close_state);
+  lua_setmetatable(L, STATE);
+  lt_context_open(&state->ctx);
+  if (!ltl_choose_seal_secret()) luaL_error(L, "luatensor: the system gave no random bytes");
+  return state;
+}
+
+static void fill_tensor_metatable(lua_State *L) {
+  lua_pushvalue(L, TENSOR_METATABLE);
+  push_upvalues(L, "index");
+  lua_pushvalue(L, METHODS);
+  lua_pushcclosure(L, ltl_index, 4);
+  lua_setfield(L, -2, "__index");
+  set_named(L, "__newindex", "index", ltl_new_index);
+  set_named(L, "__len", "length", ltl_length);
+  set_named(L, "__tostring", "tostring", ltl_tensor_to_string);
+  protect_metatable(L, "luatensor.Tensor", ltl_free_tensor);
+  lua_pop(L, 1);
+}
+
+static void fill_other_metatables(lua_State *L, const ltl_state *state) {
+  ltl_push_slot(L, state, LTL_STORAGE_METATABLE);
+  lua_newtable(L);
+  set_functions(L, (const luaL_Reg *[]){ltl_storage_methods, NULL});
+  lua_setfield(L, -2, "__index");
+  set_named(L, "__tostring", "tostring", ltl_storage_to_string);
+  protect_metatable(L, "luatensor.Storage", ltl_free_storage);
+
+  ltl_push_slot(L, state, LTL_ALLOCATOR_METATABLE);
+  protect_metatable(L, "luatensor.Allocator", NULL);
+
+  ltl_push_slot(L, state, LTL_HOLD_METATABLE); /* scripts never see a hold */
+  set_named(L, "__gc", "free", ltl_finalize);
+  set_named(L, "__call", "free", ltl_finalize); /* as the finalizer of an FFI pointer */
+  lua_pop(L, 3);
+}
+
+static int call_cuda_table(lua_State *L) {
+  lua_remove(L, 1);
+  return ltl_to_cuda(L);
+}
+
+static void push_module(lua_State *L) {
+  push_copy_of(L, METHODS);
+  set_functions(L, (const luaL_Reg *[]){ltl_create_functions, ltl_blob_functions,
+                                        ltl_lifetime_functions, ltl_storage_functions,
+                                        ltl_runtime_functions, NULL});
+  lua_newtable(L);
+  set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, NULL});
+  lua_newtable(L);
+  set_named(L, "__call", "cuda", call_cuda_table);
+  lua_setmetatable(L, -2);
+  lua_setfield(L, MODULE, "cuda");
+}
+
+static void set_value(lua_State *L, const char *field, int index) {
+  lua_pushvalue(L, index);
+  lua_setfield(L, -2, field);
+}
+
+/* What only lua/luatensor/ may hold. Its type is declared in init.lua. */
+static void push_internals(lua_State *L, const ltl_state *state) {
+  lua_newtable(L);
+  set_value(L, "metatable", TENSOR_METATABLE);
+  set_value(L, "methods", METHODS);
+  ltl_push_slot(L, state, LTL_HELPERS);
+  lua_setfield(L, -2, "helpers");
+  ltl_push_slot(L, state, LTL_DTYPE_NUMBERS);
+  lua_setfield(L, -2, "dtype_numbers");
+  set_named(L, "open_scope", "scope", ltl_open_scope);
+  set_named(L, "close_scope", "scope", ltl_close_scope);
+  set_named(L, "get_printable", "tostring", ltl_get_printable);
+}
+
+/* open(setup) builds the module once for each state, and has setup(module, internals) finish it. */
+static int open_library(lua_State *L) {
+  luaL_checktype(L, SETUP, LUA_TFUNCTION);
+  lua_settop(L, SETUP);
+  lua_getfield(L, LUA_REGISTRYINDEX, REGISTRY_KEY);
+  if (!lua_isnil(L, -1)) return 1;
+  lua_pop(L, 1);
+
+  const ltl_state *state = push_state(L);
+  lua_newtable(L);
+  set_functions(L, (const luaL_Reg *[]){ltl_describe_methods, ltl_access_methods, ltl_view_methods,
+                                        ltl_convert_methods, ltl_pointer_methods,
+                                        ltl_lifetime_methods, ltl_storage_tensor_methods, NULL});
+  fill_tensor_metatable(L);
+  fill_other_metatables(L, state);
+  push_module(L);
+  lua_pushvalue(L, SETUP);
+  lua_pushvalue(L, MODULE);
+  push_internals(L, state);
+  lua_call(L, 2, 0);
+  lua_pushvalue(L, MODULE);
+  lua_setfield(L, LUA_REGISTRYINDEX, REGISTRY_KEY);
+  return 1;
+}
+
+__attribute__((visibility("default"))) int luaopen_luatensor_core(lua_State *L) {
+  lua_pushcfunction(L, open_library);
+  return 1;
+}

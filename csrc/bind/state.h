@@ -1,0 +1,103 @@
+/* What the library keeps for one Lua state, and how it raises errors there.
+ *
+ * Nearly any Lua call that allocates can run a finalizer, and a finalizer can free, resize or
+ * revoke any tensor. So every function here goes in this order: read the arguments, make the Lua
+ * objects, look at the handles again, and call the core. */
+#ifndef LTL_STATE_H
+#define LTL_STATE_H
+
+#include "bind/compat.h"
+#include "core/context.h"
+#include "core/list.h"
+
+#include <stdatomic.h>
+
+/* Values that the library holds in the registry. */
+typedef enum ltl_slot {
+  LTL_TENSOR_METATABLE,
+  LTL_STORAGE_METATABLE,
+  LTL_HOLD_METATABLE,
+  LTL_ALLOCATOR_METATABLE,
+  LTL_HELPERS,         /* the Lua functions that C calls */
+  LTL_DTYPE_NUMBERS,   /* name -> lt_dtype */
+  LTL_OPTION_NUMBERS,  /* name -> ltl_option */
+  LTL_STORAGE_OBJECTS, /* storage -> its one object, weakly */
+  LTL_SCOPES,          /* coroutine, weakly -> its innermost scope */
+  LTL_ANCHORS,         /* weak set of the anchors that have not fired */
+  LTL_LEASES,          /* link -> the handle that stands for users outside this state */
+  LTL_ALLOCATIONS,     /* link -> what a Lua allocator returned */
+  LTL_POSTPONED,       /* anchors whose deleters would nest too deeply */
+  LTL_LATE_MEMORY,     /* set of the memory of tensors made after closing */
+  LTL_ERROR_HANDLER,
+  LTL_SLOT_COUNT
+} ltl_slot;
+
+typedef struct ltl_pacer {
+  int64_t live;  /* native bytes that handles of this state keep alive */
+  int64_t floor; /* the least that `live` has been since the last cycle ended */
+  int64_t debt;  /* bytes allocated since the last step */
+  bool is_off, is_collecting;
+} ltl_pacer;
+
+/* A userdata. It is finalized before the oldest objects of a closing state are, but Lua frees its
+ * memory only after every finalizer has run. */
+typedef struct ltl_state {
+  /* lua/luatensor/fast_access.lua uses these two. */
+  int64_t is_closed;
+  int16_t scribble;
+
+  int slots[LTL_SLOT_COUNT];
+  lt_list links;
+  lt_recycler spare_links;
+  ltl_pacer pacer;
+  int scoped_coroutines, callback_depth;
+  atomic_bool has_notices;
+  lt_list notices; /* links that changed outside this state; guarded by LT_LOCK_WATCHERS */
+  const void *last_c_deleter;
+  lt_context ctx;
+} ltl_state;
+
+/* Every function of the library has these upvalues. */
+#define LTL_STATE_UPVALUE lua_upvalueindex(1)
+#define LTL_NAME_UPVALUE lua_upvalueindex(2)
+#define LTL_TENSOR_METATABLE_UPVALUE lua_upvalueindex(3)
+#define LTL_EXTRA_UPVALUE lua_upvalueindex(4)
+
+static inline ltl_state *ltl_state_of(lua_State *L) { return lua_touserdata(L, LTL_STATE_UPVALUE); }
+static inline lt_context *ltl_context(lua_State *L) { return &ltl_state_of(L)->ctx; }
+
+static inline void ltl_push_slot(lua_State *L, const ltl_state *state, ltl_slot slot) {
+  lua_rawgeti(L, LUA_REGISTRYINDEX, state->slots[slot]);
+}
+
+/* Pops a value into a slot. */
+void ltl_set_slot(lua_State *L, const ltl_state *state, ltl_slot slot);
+
+/* For the slots that are tables keyed by a C object: pushes the value, or pops one into it. */
+void ltl_push_entry(lua_State *L, const ltl_state *state, ltl_slot slot, const void *object);
+void ltl_set_entry(lua_State *L, const ltl_state *state, ltl_slot slot, const void *object);
+
+/* `mode` is as in `__mode`. */
+void ltl_push_weak_table(lua_State *L, const char *mode);
+
+/* Pushes a function from lua/luatensor/. Gives false, with nothing pushed, if it is one that needs
+ * the FFI and this Lua has none. */
+bool ltl_push_helper(lua_State *L, const char *name);
+
+/* Pushes "file:line: call: message". */
+void ltl_push_error(lua_State *L, const char *format, ...) LT_PRINTF(2);
+
+_Noreturn void ltl_throw(lua_State *L) __attribute__((cold));
+
+#define ltl_raise(L, ...) (ltl_push_error(L, __VA_ARGS__), ltl_throw(L))
+
+static inline void ltl_check_status(lua_State *L, lt_status status) {
+  if (status != LT_OK) ltl_raise(L, "%s", ltl_context(L)->message);
+}
+
+/* For what could never be released once the state's own finalizer has run. */
+static inline void ltl_check_open(lua_State *L, const ltl_state *state) {
+  if (state->is_closed) ltl_raise(L, "the Lua state is closing");
+}
+
+#endif

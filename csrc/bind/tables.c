@@ -1,0 +1,209 @@
+#include "bind/tables.h"
+
+#include "core/copy.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+/* Follows first items down to a value that is not a table, and leaves that on the stack. */
+static void push_first_leaf(lua_State *L, int index, lt_dims *shape) {
+  lua_pushvalue(L, index);
+  for (shape->count = 0; lua_istable(L, -1); lua_remove(L, -2)) {
+    if (shape->count == LT_MAX_DIMS) {
+      ltl_raise(
+          L, "the table is nested too deeply, or holds itself: a tensor has at most %d dimensions",
+          LT_MAX_DIMS);
+    }
+    shape->at[shape->count++] = (int64_t)ltl_rawlen(L, -1);
+    lua_rawgeti(L, -1, 1);
+  }
+}
+
+lt_dtype ltl_default_dtype(lua_State *L, int index) {
+  lt_dims shape;
+  push_first_leaf(L, index, &shape);
+  bool is_boolean = lua_isboolean(L, -1);
+  lua_pop(L, 1);
+  return is_boolean ? LT_BOOL : LT_FLOAT32;
+}
+
+typedef struct reader {
+  lua_State *L;
+  lt_context *ctx;
+  const lt_tensor *layout;
+  char *next;
+  bool wants_booleans;
+  int64_t path[LT_MAX_DIMS];
+} reader;
+
+static lt_text path_text(const reader *r, int depth) {
+  lt_text text = {"the top"};
+  size_t used = 0;
+  for (int d = 0; d < depth; d++) {
+    used +=
+        (size_t)snprintf(text.chars + used, sizeof text.chars - used, "[%" PRId64 "]", r->path[d]);
+  }
+  return text;
+}
+
+/* A tensor with one element serves as a value. */
+static lt_status read_rare_value(reader *r, int index, lt_scalar *value) {
+  const ltl_handle *h = ltl_to_live(r->L, index, LTL_TENSOR);
+  if (h && h->ndim == 0) {
+    lt_tensor t;
+    lt_element element;
+    ltl_unpack(h, &t);
+    LT_TRY(lt_read_packed(r->ctx, &t, &element));
+    *value = lt_scalar_load(t.dtype, &element);
+    return LT_OK;
+  }
+  return lt_refuse(r->ctx, "%sexpected a number or a boolean at %s, got %s",
+                   lua_istable(r->L, index) ? "the table is ragged: " : "",
+                   path_text(r, r->layout->ndim).chars, ltl_describe(r->L, index).chars);
+}
+
+LT_INLINE lt_status read_value(reader *r, int index, lt_dtype dtype) {
+  lt_scalar value;
+  if (!ltl_to_scalar(r->L, index, &value)) LT_TRY(read_rare_value(r, index, &value));
+  if ((value.kind == LT_KIND_BOOL) != r->wants_booleans) {
+    return lt_refuse(r->ctx, "the table mixes booleans and numbers: it has %s at %s",
+                     lt_scalar_text(value).chars, path_text(r, r->layout->ndim).chars);
+  }
+  LT_TRY(lt_scalar_store(r->ctx, value, dtype, r->next));
+  r->next += lt_dtype_size(dtype);
+  return LT_OK;
+}
+
+LT_INLINE lt_status read_row(reader *r, int index, int depth, int length, lt_dtype dtype) {
+  for (int i = 1; i <= length; i++) {
+    r->path[depth] = i;
+    lua_rawgeti(r->L, index, i);
+    LT_TRY(read_value(r, index + 1, dtype));
+    lua_settop(r->L, index);
+  }
+  return LT_OK;
+}
+
+/* Reads the value on top of the stack, at `index`. */
+static lt_status read_nested(reader *r, int index, int depth) {
+  lua_State *L = r->L;
+  lt_dtype dtype = r->layout->dtype;
+  if (depth == r->layout->ndim) return read_value(r, index, dtype);
+  int length = (int)r->layout->shape[depth];
+  if (!lua_istable(L, index) || ltl_rawlen(L, index) != (size_t)length) {
+    lt_text found = ltl_describe(L, index);
+    if (lua_istable(L, index))
+      found = lt_scalar_text(lt_scalar_integer((int64_t)ltl_rawlen(L, index)));
+    return lt_refuse(r->ctx, "the table is ragged: expected %d items at %s, got %s", length,
+                     path_text(r, depth).chars, found.chars);
+  }
+  /* Options are mistakenly put in the outermost table; a hole elsewhere shows in the length. */
+  if ((depth == 0 || length == 0) && !ltl_is_plain_list(L, index, (size_t)length)) {
+    return lt_refuse(r->ctx,
+                     "the table at %s must be a plain list, with no holes or named keys; options "
+                     "go in a table of their own",
+                     path_text(r, depth).chars);
+  }
+  if (depth + 1 == r->layout->ndim) {
+    return dtype == LT_FLOAT32 ? read_row(r, index, depth, length, LT_FLOAT32)
+                               : read_row(r, index, depth, length, dtype);
+  }
+  for (int i = 1; i <= length; i++) {
+    r->path[depth] = i;
+    lua_rawgeti(L, index, i);
+    LT_TRY(read_nested(r, index + 1, depth + 1));
+    lua_settop(L, index);
+  }
+  return LT_OK;
+}
+
+/* Rows that are all one table, or that hold nothing, can outnumber anything that memory holds. */
+static void check_table_count(lua_State *L, int ndim, const int64_t *shape) {
+  double count = 1;
+  for (int d = 0; d < ndim; d++) {
+    if (d + 1 < ndim) count *= (double)shape[d];
+    if (count > INT_MAX || shape[d] >= INT_MAX) {
+      ltl_raise(L, "shape %s is too large for Lua tables", lt_dims_text(ndim, shape).chars);
+    }
+  }
+}
+
+ltl_handle *ltl_push_from_nested(lua_State *L, int index, const ltl_placement *placement,
+                                 lt_tensor *t) {
+  luaL_checkstack(L, LT_MAX_DIMS + LUA_MINSTACK, NULL);
+  lt_dims shape;
+  push_first_leaf(L, index, &shape);
+  const ltl_handle *leaf = ltl_to_live(L, -1, LTL_TENSOR);
+  bool wants_booleans = lua_isboolean(L, -1) || (leaf && leaf->dtype == LT_BOOL);
+  lua_pop(L, 1);
+  check_table_count(L, shape.count, shape.at);
+
+  ltl_handle *h = ltl_push_new_tensor(L, placement, shape.count, shape.at, false, t);
+  int result = lua_gettop(L);
+  bool is_on_host = placement->device == LT_CPU;
+  char *values = is_on_host ? t->storage->data : ltl_push_scratch(L, lt_tensor_nbytes(t));
+  reader r = {L, &h->state->ctx, t, values, wants_booleans, {0}};
+  lua_pushvalue(L, index);
+  lt_status status = read_nested(&r, lua_gettop(L), 0);
+  if (status == LT_OK && !is_on_host) status = lt_write_packed(r.ctx, t, values);
+  ltl_check_result(L, result, status);
+  lua_settop(L, result);
+  return h;
+}
+
+char *ltl_push_scratch(lua_State *L, int64_t nbytes) {
+  if (LUA_VERSION_NUM == 501 && nbytes > INT_MAX - 256) {
+    ltl_raise(L, "%" PRId64 " bytes are too large for this Lua", nbytes);
+  }
+  return ltl_new_userdata(L, (size_t)nbytes, false);
+}
+
+const char *ltl_push_packed(lua_State *L, int index, lt_tensor *t) {
+  const ltl_handle *h = ltl_check_tensor(L, index, t);
+  char *values = ltl_push_scratch(L, lt_tensor_nbytes(t));
+  lt_status status;
+  int attempt = 0;
+  do {
+    ltl_check_usable(L, h);
+    status = lt_read_packed(&h->state->ctx, t, values);
+  } while (ltl_makes_room(L, status, attempt++));
+  ltl_check_status(L, status);
+  return values;
+}
+
+LT_INLINE const char *fill_row(lua_State *L, int length, lt_dtype dtype, const char *next) {
+  for (int i = 1; i <= length; i++, next += lt_dtype_size(dtype)) {
+    ltl_push_scalar(L, lt_scalar_load(dtype, next));
+    lua_rawseti(L, -2, i);
+  }
+  return next;
+}
+
+static const char *push_nested(lua_State *L, const lt_tensor *t, int depth, const char *next) {
+  int length = (int)t->shape[depth];
+  lua_createtable(L, length, 0);
+  if (depth + 1 == t->ndim) {
+    return t->dtype == LT_FLOAT32 ? fill_row(L, length, LT_FLOAT32, next)
+                                  : fill_row(L, length, t->dtype, next);
+  }
+  for (int i = 1; i <= length; i++) {
+    next = push_nested(L, t, depth + 1, next);
+    lua_rawseti(L, -2, i);
+  }
+  return next;
+}
+
+int ltl_to_table(lua_State *L) {
+  lt_tensor t;
+  ltl_check_no_more(L, 1);
+  ltl_check_tensor(L, 1, &t);
+  check_table_count(L, t.ndim, t.shape);
+  luaL_checkstack(L, LT_MAX_DIMS + LUA_MINSTACK, NULL);
+  const char *values = ltl_push_packed(L, 1, &t); /* making tables may free the tensor itself */
+  if (t.ndim == 0)
+    ltl_push_scalar(L, lt_scalar_load(t.dtype, values));
+  else
+    push_nested(L, &t, 0, values);
+  return 1;
+}

@@ -1,0 +1,34 @@
+---Tensors whose memory can be shared with a host, a C library or a GPU.
+
+---What the C module gives this folder, and scripts must never reach.
+---@class luatensor.Internals
+---@field metatable table The real metatable of tensors.
+---@field methods table<string, function>
+---@field helpers table<string, function> Where C finds the Lua functions that it calls.
+---@field dtype_numbers table<string, integer>
+---@field open_scope fun(): table
+---@field close_scope fun(scope: table, succeeded: boolean, ...: any): ...
+---@field get_printable fun(t: userdata, ...: integer): number|string
+
+---@type fun(setup: fun(lt: table, internals: luatensor.Internals)): table
+local open = require "luatensor.core"
+
+return open(function(lt, internals)
+  local has_ffi, ffi = false, nil
+  local jit = package.loaded.jit
+  if jit then
+    has_ffi, ffi = pcall(require, "ffi")
+  end
+  local cdata = has_ffi and require "luatensor.cdata"(ffi) or {}
+  for name, helper in pairs(cdata) do
+    internals.helpers[name] = helper
+  end
+  internals.helpers.describe_source = require "luatensor.source"(cdata)
+  internals.helpers.format = require "luatensor.format"(internals)
+  lt.scope = require "luatensor.scope"(internals)
+
+  -- The interpreter runs FFI code far slower than it calls C.
+  if has_ffi and jit.status() and package.loaded.debug then
+    require "luatensor.fast_access"(ffi, lt, internals)
+  end
+end)

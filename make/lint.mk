@@ -1,0 +1,32 @@
+.PHONY: lint format lint-tools lint-checks
+
+LINT_TOOLS := $(TOOLS)/lint
+C_FILES = $(shell find csrc spec bench examples -name '*.[ch]')
+LUA_FOLDERS := lua spec bench examples
+
+lint-tools:
+	@scripts/install-packages $(BUILD_PACKAGES) $(LUA_PACKAGES) clang-format clang-tidy lua-check zlib1g-dev
+	@scripts/install-conda $(LINT_TOOLS) stylua=2.4.0 lua-language-server=3.17.1
+
+lint: lint-tools
+	@$(SUBMAKE) -k LUA=lua5.4 lint-checks
+	@echo "lint: clean"
+
+format: lint-tools
+	clang-format -i $(C_FILES)
+	$(LINT_TOOLS)/bin/stylua $(LUA_FOLDERS)
+
+NEEDS_TOOLKIT = $(filter-out %/absent.c,$(wildcard csrc/cuda/*.c spec/cuda-double/*.c */*_cuda.c */*/*_cuda.c))
+TIDY_FILES = $(filter-out $(if $(CUDA_INCDIR)$(CI),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
+
+lint-checks: $(addprefix tidy/,$(if $(filter lint-checks,$(MAKECMDGOALS)),$(TIDY_FILES)))
+	clang-format --dry-run --Werror $(C_FILES)
+	$(LINT_TOOLS)/bin/stylua --check $(LUA_FOLDERS)
+	luacheck --quiet $(LUA_FOLDERS) rockspec/*.rockspec
+	@mkdir -p $(BUILD)
+	$(LINT_TOOLS)/bin/lua-language-server --check=lua --checklevel=Information --configpath=$(CURDIR)/.luarc.json \
+	  --logpath=$(BUILD)/luals --metapath=$(BUILD)/luals/meta >$(BUILD)/luals.log || { cat $(BUILD)/luals.log; exit 1; }
+
+# One file at a time: clang-tidy 14 carries analyser state over from one to the next.
+tidy/%:
+	@report=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) $(LUA_CFLAGS) $(CUDA_CFLAGS) -DLT_SIMD=baseline 2>&1) || { echo "$$report"; exit 1; }

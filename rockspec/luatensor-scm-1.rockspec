@@ -1,0 +1,26 @@
+rockspec_format = "3.0"
+package = "luatensor"
+version = "scm-1"
+
+-- Install with `luarocks make` from the root of a checkout.
+source = { url = "git+file://." }
+
+description = {
+  summary = "Tensors for Lua that share memory safely with hosts, C libraries and GPUs",
+  license = "MIT",
+}
+
+supported_platforms = { "linux" }
+dependencies = { "lua >= 5.1, < 5.6" }
+
+build = {
+  type = "make",
+  variables = {
+    BUILD = "build/rock",
+    LUA = "lua",
+    CFLAGS = "$(CFLAGS)",
+    LUA_INCDIR = "$(LUA_INCDIR)",
+    INST_LIBDIR = "$(LIBDIR)",
+    INST_LUADIR = "$(LUADIR)",
+  },
+}

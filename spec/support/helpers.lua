@@ -1,0 +1,70 @@
+-- What many specs need.
+local assert = require "luassert"
+local lt = require "luatensor"
+
+local helpers = {}
+
+helpers.unpack = table.unpack or unpack
+helpers.ffi = rawget(_G, "jit") and require "ffi" or nil
+
+-- stylua: ignore
+helpers.dtypes = {
+  "bool", "uint8", "uint16", "uint32", "uint64", "int8", "int16", "int32", "int64",
+  "float16", "bfloat16", "float32", "float64",
+}
+
+-- Finalized objects can hold others, so one cycle is not enough.
+function helpers.collect()
+  for _ = 1, 3 do
+    collectgarbage()
+  end
+end
+
+-- Asserts that `fn` raises a message holding each of the plain texts, and gives the message.
+function helpers.raises(fn, ...)
+  local succeeded, message = pcall(fn)
+  assert.is_false(succeeded, "expected an error")
+  for _, text in ipairs { ... } do
+    assert.matches(text, message, 1, true)
+  end
+  return message
+end
+
+-- What is in use on a device once the garbage has gone. Compare two of these to find a leak.
+function helpers.usage(device)
+  helpers.collect()
+  local stats = lt.memory_stats(device)
+  return { allocated = stats.allocated, storages = stats.storages }
+end
+
+-- An object that calls `fn` when it is finalized.
+function helpers.finalizer(fn)
+  local newproxy = rawget(_G, "newproxy")
+  if not newproxy then
+    return setmetatable({}, { __gc = fn })
+  end
+  local proxy = newproxy(true)
+  getmetatable(proxy).__gc = fn
+  return proxy
+end
+
+-- Runs a shell command. Gives its output, stderr included, and its exit status.
+function helpers.shell(command)
+  local pipe = assert(io.popen("(" .. command .. ') 2>&1; echo "status $?"'))
+  local output, status = pipe:read("*a"):match("^(.*)status (%d+)\n$")
+  pipe:close()
+  return output, tonumber(status)
+end
+
+-- Runs Lua source in a process of its own, after `prefix` (variables, say) if there is one.
+function helpers.run_script(source, prefix)
+  local path = os.tmpname()
+  local file = assert(io.open(path, "w"))
+  file:write(source)
+  file:close()
+  local output, status = helpers.shell((prefix or "") .. " " .. os.getenv "LT_LUA" .. " " .. path)
+  os.remove(path)
+  return output, status
+end
+
+return helpers
