@@ -20,6 +20,8 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -Icsrc -Icsrc/include
 # option changes a value.
 CODE := -fPIC -fvisibility=hidden -pthread -fno-strict-aliasing -fno-math-errno -fno-trapping-math \
   -ffp-contract=off -fno-plt
+# GCC clears small structs with `rep stos`, which takes longer to start than a small tensor to make.
+CODE += $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && echo -mstringop-strategy=libcall)
 COMPILE = $(CC) $(LANGUAGE) $(CODE) $(WARNINGS) $(CFLAGS) -MMD -MP
 
 SIMD_LEVELS := baseline $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)

@@ -1,6 +1,7 @@
 /* Reading and writing elements, and indexing with brackets. */
 #include "bind/api.h"
 #include "bind/convert.h"
+#include "bind/method_cache.h"
 #include "bind/tables.h"
 #include "core/copy.h"
 #include "core/view.h"
@@ -11,7 +12,7 @@ static lt_tensor element_of(const ltl_handle *h, int64_t offset) {
   return (lt_tensor){.storage = h->link->storage, .offset = offset, .dtype = (lt_dtype)h->dtype};
 }
 
-static lt_scalar read_through_core(lua_State *L, const ltl_handle *h, int64_t offset) {
+LT_NOINLINE static lt_scalar read_through_core(lua_State *L, const ltl_handle *h, int64_t offset) {
   lt_tensor element = element_of(h, offset);
   lt_element bytes;
   ltl_check_status(L, lt_read_element(&h->state->ctx, &element, &bytes));
@@ -21,6 +22,7 @@ static lt_scalar read_through_core(lua_State *L, const ltl_handle *h, int64_t of
 LT_INLINE lt_scalar read_element(lua_State *L, const ltl_handle *h, int64_t offset) {
   const lt_storage *storage = h->link->storage;
   if (!lt_storage_is_direct(storage, h->end)) return read_through_core(L, h, offset);
+  if (h->dtype == LT_FLOAT32) return lt_scalar_load(LT_FLOAT32, (float *)storage->data + offset);
   return lt_scalar_load((lt_dtype)h->dtype, storage->data + offset * lt_dtype_size(h->dtype));
 }
 
@@ -32,7 +34,8 @@ static void check_writable(lua_State *L, ltl_handle *h) {
   h->is_writable = true;
 }
 
-static void write_through_core(lua_State *L, ltl_handle *h, int64_t offset, lt_scalar value) {
+LT_NOINLINE static void write_through_core(lua_State *L, ltl_handle *h, int64_t offset,
+                                           lt_scalar value) {
   check_writable(L, h);
   lt_tensor element = element_of(h, offset);
   ltl_check_status(L, lt_write_element(&h->state->ctx, &element, value));
@@ -48,8 +51,13 @@ LT_INLINE void write_element(lua_State *L, ltl_handle *h, int64_t offset, lt_sca
   ltl_check_status(L, lt_scalar_store(&h->state->ctx, value, (lt_dtype)h->dtype, element));
 }
 
+LT_NOINLINE static _Noreturn void raise_index_count(lua_State *L, const ltl_handle *h, int count) {
+  ltl_raise(L, "shape %s takes %d ind%s, got %d", lt_dims_text(h->ndim, h->dims).chars, h->ndim,
+            h->ndim == 1 ? "ex" : "ices", count);
+}
+
 /* Reads `count` indices after the tensor, and gives the offset that they name. */
-LT_INLINE ltl_handle *locate(lua_State *L, int count, int64_t *offset) {
+LT_INLINE ltl_handle *locate_any(lua_State *L, int count, int64_t *offset) {
   int64_t indices[LT_MAX_DIMS];
   for (int d = 0; d < count && d < LT_MAX_DIMS; d++) {
     if (LT_LIKELY(ltl_to_plain_integer(L, 2 + d, &indices[d]))) continue;
@@ -57,15 +65,19 @@ LT_INLINE ltl_handle *locate(lua_State *L, int count, int64_t *offset) {
     indices[d] = ltl_check_unusual_integer(L, 2 + d, "an index");
   }
   ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
-  if (count != h->ndim) {
-    ltl_raise(L, "shape %s takes %d ind%s, got %d", lt_dims_text(h->ndim, h->dims).chars, h->ndim,
-              h->ndim == 1 ? "ex" : "ices", count);
-  }
+  if (count != h->ndim) raise_index_count(L, h, count);
   *offset = h->offset;
   for (int d = 0; d < count; d++) {
     *offset += ltl_resolve_index(L, indices[d], h->dims[d], d) * h->dims[count + d];
   }
   return h;
+}
+
+/* The loops above unroll for a constant count. */
+LT_INLINE ltl_handle *locate(lua_State *L, int count, int64_t *offset) {
+  return count == 1   ? locate_any(L, 1, offset)
+         : count == 2 ? locate_any(L, 2, offset)
+                      : locate_any(L, count, offset);
 }
 
 static int l_get(lua_State *L) {
@@ -148,7 +160,7 @@ LT_INLINE int64_t vector_offset(lua_State *L, const ltl_handle *h, int64_t index
   return h->offset + ltl_resolve_index(L, index, h->dims[0], 0) * h->dims[1];
 }
 
-static int index_slowly(lua_State *L, const ltl_handle *h) {
+LT_NOINLINE static int index_slowly(lua_State *L, const ltl_handle *h) {
   lt_tensor t;
   ltl_unpack(h, &t);
   apply_key(L, &t);
@@ -162,13 +174,11 @@ static int index_slowly(lua_State *L, const ltl_handle *h) {
 }
 
 int ltl_index(lua_State *L) {
-  if (lua_type(L, 2) == LUA_TSTRING) {
-    lua_rawget(L, LTL_EXTRA_UPVALUE);
-    return 1;
-  }
+  int64_t index = 0;
+  bool is_integer = ltl_to_plain_integer(L, 2, &index);
+  if (!is_integer && lua_type(L, 2) == LUA_TSTRING) return ltl_look_up_method(L);
   const ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
-  int64_t index;
-  if (h->ndim != 1 || !ltl_to_plain_integer(L, 2, &index)) return index_slowly(L, h);
+  if (h->ndim != 1 || !is_integer) return index_slowly(L, h);
   ltl_push_scalar(L, read_element(L, h, vector_offset(L, h, index)));
   return 1;
 }
@@ -204,7 +214,7 @@ static void assign(lua_State *L, const ltl_handle *h, const lt_tensor *target, i
   }
 }
 
-static int assign_slowly(lua_State *L, ltl_handle *h) {
+LT_NOINLINE static int assign_slowly(lua_State *L, ltl_handle *h) {
   if (lua_type(L, 2) == LUA_TSTRING) {
     ltl_raise(L, "a tensor has no fields, so %s cannot be set", ltl_describe(L, 2).chars);
   }

@@ -48,15 +48,15 @@ static void give_back(lua_State *L, ltl_state *state) {
   memcpy(state->ctx.message, message, sizeof message);
 }
 
-static lt_status attach_storage(ltl_handle *h, lt_source source, void *offered, int64_t nbytes,
-                                bool zeroed) {
+LT_INLINE lt_status attach_storage(ltl_handle *h, lt_source *source, void *offered, int64_t nbytes,
+                                   bool zeroed) {
   ltl_state *state = h->state;
   ltl_link *link = ltl_new_link(state);
   if (!link) return ltl_no_memory(&state->ctx);
-  if (source.allocator == &ltl_offer_allocator) {
-    source.user = link;
+  if (source->allocator == &ltl_offer_allocator) {
+    source->user = link;
     link->offered = offered;
-    link->offered_device = source.device;
+    link->offered_device = source->device;
     link->is_anchored = true;
   }
   lt_status status = lt_storage_new(&state->ctx, source, nbytes, zeroed, &link->storage);
@@ -69,8 +69,9 @@ static lt_status attach_storage(ltl_handle *h, lt_source source, void *offered, 
   return LT_OK;
 }
 
-static lt_status allocate_from_lua(lua_State *L, ltl_handle *h, const ltl_placement *placement,
-                                   int64_t nbytes, bool zeroed) {
+LT_NOINLINE static lt_status allocate_from_lua(lua_State *L, ltl_handle *h,
+                                               const ltl_placement *placement, int64_t nbytes,
+                                               bool zeroed) {
   int handle = lua_gettop(L), anchor = handle + 1;
   void *address;
   lt_status status = ltl_push_allocation(L, placement->allocator, nbytes,
@@ -78,7 +79,7 @@ static lt_status allocate_from_lua(lua_State *L, ltl_handle *h, const ltl_placem
   if (status == LT_OK) {
     ltl_anchor_install(L, h->state, anchor, handle);
     lt_source source = {&ltl_offer_allocator, NULL, placement->device};
-    status = attach_storage(h, source, address, nbytes, zeroed);
+    status = attach_storage(h, &source, address, nbytes, zeroed);
     if (status == LT_OK)
       ltl_hold_allocation(L, h->link, anchor);
     else
@@ -119,7 +120,7 @@ static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement
   int attempt = 0;
   do {
     status = placement->allocator ? allocate_from_lua(L, h, placement, nbytes, zeroed)
-                                  : attach_storage(h, lt_pool_source(pool), NULL, nbytes, zeroed);
+                                  : attach_storage(h, &LT_POOL_SOURCE(pool), NULL, nbytes, zeroed);
   } while (status != LT_OK && ltl_makes_room(L, status, attempt++));
   ltl_check_status(L, status);
 }

@@ -125,15 +125,33 @@ static void check_dims_count(lua_State *L, size_t count, const char *what) {
             LT_MAX_DIMS);
 }
 
-static int64_t check_entry(lua_State *L, int index, const char *what) {
-  int64_t value;
-  if (ltl_to_plain_integer(L, index, &value)) return value;
+LT_NOINLINE static int64_t check_unusual_entry(lua_State *L, int index, const char *what) {
   char entry[64];
   snprintf(entry, sizeof entry, "each entry of %s", what);
   return ltl_check_unusual_integer(L, index, entry);
 }
 
+LT_INLINE int64_t check_entry(lua_State *L, int index, const char *what) {
+  int64_t value;
+  return ltl_to_plain_integer(L, index, &value) ? value : check_unusual_entry(L, index, what);
+}
+
+/* The usual table, in one walk: integers, whose keys come in order. */
+static bool to_plain_dims(lua_State *L, int index, lt_dims *out) {
+  int64_t key;
+  out->count = 0;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (out->count == LT_MAX_DIMS || !ltl_to_plain_integer(L, -2, &key) || key != out->count + 1 ||
+        !ltl_to_plain_integer(L, -1, &out->at[out->count++])) {
+      lua_pop(L, 2);
+      return false;
+    }
+  }
+  return true;
+}
+
 void ltl_check_dims(lua_State *L, int index, const char *what, lt_dims *out) {
+  if (lua_istable(L, index) && to_plain_dims(L, index, out)) return;
   size_t count = ltl_check_list(L, index, what);
   check_dims_count(L, count, what);
   out->count = (int)count;
@@ -156,11 +174,13 @@ void ltl_check_strides(lua_State *L, int index, const char *what, lt_tensor *t) 
 }
 
 int ltl_check_leading_dims(lua_State *L, int first, const char *what, lt_dims *out) {
-  if (lua_type(L, first) <= LUA_TNIL || lua_istable(L, first)) {
+  int type = lua_type(L, first);
+  if (type <= LUA_TNIL || type == LUA_TTABLE) {
     ltl_check_dims(L, first, what, out);
     return first + 1;
   }
-  int last = lua_gettop(L), type = lua_type(L, last);
+  int last = lua_gettop(L);
+  if (last > first) type = lua_type(L, last);
   if (type == LUA_TTABLE || type == LUA_TNIL) last--;
   check_dims_count(L, (size_t)last - first + 1, what);
   out->count = last - first + 1;

@@ -24,8 +24,8 @@ static int l_tensor(lua_State *L) {
 
 typedef enum contents { EMPTY, ZEROS, ONES, GIVEN } contents;
 
-static int push_filled(lua_State *L, const lt_dims *shape, int next, contents kind, lt_dtype dtype,
-                       lt_device device) {
+LT_INLINE int push_filled(lua_State *L, const lt_dims *shape, int next, contents kind,
+                          lt_dtype dtype, lt_device device) {
   lt_scalar value = kind == GIVEN ? ltl_check_scalar(L, next++) : lt_scalar_integer(1);
   ltl_placement placement = ltl_check_placement(L, next, dtype, device);
   lt_element unused;
@@ -38,7 +38,7 @@ static int push_filled(lua_State *L, const lt_dims *shape, int next, contents ki
   return 1;
 }
 
-static int from_shape(lua_State *L, contents kind) {
+LT_INLINE int from_shape(lua_State *L, contents kind) {
   lt_dims shape;
   int next = ltl_check_leading_dims(L, 1, "the shape", &shape);
   return push_filled(L, &shape, next, kind, LT_FLOAT32, LT_CPU);

@@ -2,6 +2,7 @@
 
 #include "bind/anchor.h"
 #include "bind/arguments.h"
+#include "bind/method_cache.h"
 #include "bind/pacer.h"
 #include "bind/scope.h"
 #include "core/os.h"
@@ -27,7 +28,9 @@ ltl_handle *ltl_to_handle(lua_State *L, int index, ltl_kind kind) {
   if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
   ltl_push_slot(L, ltl_state_of(L), metatable_of(kind));
   bool is_ours = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
+  lua_pop(L, 1);
+  is_ours = is_ours || (kind == LTL_TENSOR && ltl_is_own_metatable(L));
+  lua_pop(L, 1);
   return is_ours ? lua_touserdata(L, index) : NULL;
 }
 

@@ -65,7 +65,7 @@ static inline bool ltl_is_live(const ltl_handle *h) {
 }
 
 /* The live handle of this kind at `index`, or NULL. */
-static inline ltl_handle *ltl_to_live(lua_State *L, int index, ltl_kind kind) {
+LT_INLINE ltl_handle *ltl_to_live(lua_State *L, int index, ltl_kind kind) {
   ltl_handle *h = lua_touserdata(L, index);
   bool is_sealed = h && ltl_rawlen(L, index) >= sizeof *h && h->seal == ltl_seal_of(h, kind);
   return is_sealed && ltl_is_live(h) ? h : NULL;
@@ -78,7 +78,7 @@ ltl_handle *ltl_check_handle(lua_State *L, int index, ltl_kind kind);
 /* Raises unless the handle is live and its memory is there. */
 void ltl_check_usable(lua_State *L, const ltl_handle *h);
 
-static inline ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
+LT_INLINE ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
   ltl_handle *h = ltl_to_live(L, index, kind);
   if (LT_LIKELY(h && lt_storage_is_direct(h->link->storage, h->end))) return h;
   if (!h) h = ltl_check_handle(L, index, kind);

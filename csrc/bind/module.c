@@ -30,15 +30,6 @@ static void set_functions(lua_State *L, const luaL_Reg *const *lists) {
   }
 }
 
-static void push_copy_of(lua_State *L, int table) {
-  lua_newtable(L);
-  for (lua_pushnil(L); lua_next(L, table);) {
-    lua_pushvalue(L, -2);
-    lua_insert(L, -2);
-    lua_rawset(L, -4);
-  }
-}
-
 /* Finishes the metatable on top. Scripts get a copy, so none can take a finalizer away. */
 static void protect_metatable(lua_State *L, const char *name, lua_CFunction free_function) {
   lua_pushstring(L, name);
@@ -47,7 +38,7 @@ static void protect_metatable(lua_State *L, const char *name, lua_CFunction free
     set_named(L, "__close", "free", free_function);
     set_named(L, "__gc", "free", free_function);
   }
-  push_copy_of(L, lua_gettop(L));
+  ltl_push_copy_of(L, lua_gettop(L));
   lua_setfield(L, -2, "__metatable");
   if (free_function) set_named(L, "__gc", "free", ltl_finalize);
 }
@@ -133,7 +124,7 @@ static int call_cuda_table(lua_State *L) {
 }
 
 static void push_module(lua_State *L) {
-  push_copy_of(L, METHODS);
+  ltl_push_copy_of(L, METHODS);
   set_functions(L, (const luaL_Reg *[]){ltl_create_functions, ltl_blob_functions,
                                         ltl_lifetime_functions, ltl_storage_functions,
                                         ltl_runtime_functions, NULL});

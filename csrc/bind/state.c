@@ -30,6 +30,15 @@ void ltl_push_weak_table(lua_State *L, const char *mode) {
   lua_setmetatable(L, -2);
 }
 
+void ltl_push_copy_of(lua_State *L, int table) {
+  lua_newtable(L);
+  for (lua_pushnil(L); lua_next(L, table);) {
+    lua_pushvalue(L, -2);
+    lua_insert(L, -2);
+    lua_rawset(L, -4);
+  }
+}
+
 bool ltl_push_helper(lua_State *L, const char *name) {
   ltl_push_slot(L, ltl_state_of(L), LTL_HELPERS);
   lua_getfield(L, -1, name);

@@ -42,15 +42,12 @@ typedef struct ltl_pacer {
 /* A userdata. It is finalized before the oldest objects of a closing state are, but Lua frees its
  * memory only after every finalizer has run. */
 typedef struct ltl_state {
-  /* lua/luatensor/fast_access.lua uses these two. */
-  int64_t is_closed;
-  int16_t scribble;
-
+  int64_t is_closed; /* lua/luatensor/fast_access.lua reads this */
   int slots[LTL_SLOT_COUNT];
   lt_list links;
   lt_recycler spare_links;
   ltl_pacer pacer;
-  int scoped_coroutines, callback_depth;
+  int scoped_coroutines, callback_depth, lookups;
   atomic_bool has_notices;
   lt_list notices; /* links that changed outside this state; guarded by LT_LOCK_WATCHERS */
   const void *last_c_deleter;
@@ -79,6 +76,8 @@ void ltl_set_entry(lua_State *L, const ltl_state *state, ltl_slot slot, const vo
 
 /* `mode` is as in `__mode`. */
 void ltl_push_weak_table(lua_State *L, const char *mode);
+
+void ltl_push_copy_of(lua_State *L, int table);
 
 /* Pushes a function from lua/luatensor/. Gives false, with nothing pushed, if it is one that needs
  * the FFI and this Lua has none. */

@@ -5,6 +5,7 @@
 #include "luatensor.h"
 
 #define LT_INLINE static inline __attribute__((always_inline))
+#define LT_NOINLINE __attribute__((noinline))
 #define LT_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define LT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LT_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))

@@ -120,10 +120,10 @@ static void unlock_in_place(const lt_storage *storage) {
   drop_edge(last);
 }
 
-static lt_status pin_in_place(lt_context *ctx, lt_storage *storage) {
+static lt_status pin_in_place(lt_context *ctx, lt_storage *storage, bool has_driver) {
   if (storage->pin != LT_PIN_NONE || storage->nbytes == 0) return LT_OK;
   lt_status status = LT_ERROR_STATE;
-  if (lt_gpu_pinned_pool()) {
+  if (has_driver) {
     status = lt_gpu_register(ctx, storage->data, storage->nbytes, storage->is_readonly);
   }
   if (status == LT_OK)
@@ -137,8 +137,9 @@ static lt_status pin_in_place(lt_context *ctx, lt_storage *storage) {
 }
 
 lt_status lt_storage_pin(lt_context *ctx, lt_storage *storage) {
+  bool has_driver = lt_gpu_pinned_pool() != NULL; /* loading it may fork, which takes every lock */
   lt_lock(LT_LOCK_PINNING);
-  lt_status status = pin_in_place(ctx, storage);
+  lt_status status = pin_in_place(ctx, storage, has_driver);
   lt_unlock(LT_LOCK_PINNING);
   return status;
 }

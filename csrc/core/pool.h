@@ -35,9 +35,7 @@ void lt_pool_trim(lt_pool *pool, int64_t keep);
 /* Its `user` is the pool. */
 extern const lt_allocator lt_pool_allocator;
 
-static inline lt_source lt_pool_source(lt_pool *pool) {
-  return (lt_source){&lt_pool_allocator, pool, pool->device};
-}
+#define LT_POOL_SOURCE(pool) ((lt_source){&lt_pool_allocator, pool, (pool)->device})
 
 int64_t lt_pools_cached(lt_device device);
 

@@ -15,21 +15,21 @@ static void set_direct_bytes(lt_storage *storage, int64_t nbytes) {
   atomic_store_explicit(&storage->direct_bytes, nbytes, memory_order_relaxed);
 }
 
-static void initialize(lt_storage *storage, lt_source source, const lt_block *block,
+static void initialize(lt_storage *storage, const lt_source *source, const lt_block *block,
                        int64_t nbytes) {
   *storage = (lt_storage){.data = block->data,
-                          .direct_bytes = source.device == LT_CPU ? nbytes : -1,
+                          .direct_bytes = source->device == LT_CPU ? nbytes : -1,
                           .nbytes = nbytes,
                           .capacity = block->capacity,
                           .fence = block->fence,
-                          .source = source,
+                          .source = *source,
                           .references = 1,
                           .pin = (uint8_t)block->pin,
                           .alignment = 1};
 }
 
 void lt_storage_borrow(lt_storage *storage, void *data, int64_t nbytes) {
-  initialize(storage, (lt_source){.device = LT_CPU}, &(lt_block){.data = data}, nbytes);
+  initialize(storage, &(lt_source){.device = LT_CPU}, &(lt_block){.data = data}, nbytes);
 }
 
 static lt_status no_record(lt_context *ctx) {
@@ -59,16 +59,16 @@ static void return_memory(lt_storage *storage) {
 }
 
 /* Fills in a record with fresh memory, which nothing has counted yet. */
-static lt_status allocate(lt_context *ctx, lt_source source, int64_t nbytes, lt_storage *storage,
-                          bool *is_zeroed) {
+static lt_status allocate(lt_context *ctx, const lt_source *source, int64_t nbytes,
+                          lt_storage *storage, bool *is_zeroed) {
   lt_block block = {.is_zeroed = true};
-  if (nbytes > 0) LT_TRY(source.allocator->allocate(ctx, source.user, nbytes, &block));
+  if (nbytes > 0) LT_TRY(source->allocator->allocate(ctx, source->user, nbytes, &block));
   initialize(storage, source, &block, nbytes);
   *is_zeroed = block.is_zeroed;
   return LT_OK;
 }
 
-static lt_status new_inline(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+static lt_status new_inline(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                             lt_storage **out) {
   size_t size = sizeof(lt_storage) + LT_ALIGNMENT + (size_t)nbytes;
   bool is_small = size <= LT_SMALL_STORAGE_SIZE;
@@ -84,7 +84,7 @@ static lt_status new_inline(lt_context *ctx, lt_source source, int64_t nbytes, b
   return LT_OK;
 }
 
-static lt_status new_separate(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                               lt_storage **out) {
   lt_storage *storage = malloc(sizeof *storage);
   if (!storage) return no_record(ctx);
@@ -101,18 +101,18 @@ static lt_status new_separate(lt_context *ctx, lt_source source, int64_t nbytes,
   return status;
 }
 
-lt_status lt_storage_new(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                          lt_storage **out) {
-  LT_TRY(lt_budget_charge(ctx, source.device, nbytes));
-  lt_status status = source.user == &lt_host_pool && nbytes <= INLINE_UP_TO
+  LT_TRY(lt_budget_charge(ctx, source->device, nbytes));
+  lt_status status = source->user == &lt_host_pool && nbytes <= INLINE_UP_TO
                          ? new_inline(ctx, source, nbytes, zeroed, out)
                          : new_separate(ctx, source, nbytes, zeroed, out);
   if (status != LT_OK) {
-    lt_budget_refund(source.device, nbytes);
+    lt_budget_refund(source->device, nbytes);
     return status;
   }
-  lt_budget_confirm(source.device);
-  lt_budget_count_storages(source.device, 1);
+  lt_budget_confirm(source->device);
+  lt_budget_count_storages(source->device, 1);
   return LT_OK;
 }
 
@@ -122,7 +122,7 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
   LT_TRY(lt_gpu_check_address(ctx, device, data, nbytes, &block.pin));
   lt_storage *storage = malloc(sizeof *storage);
   if (!storage) return no_record(ctx);
-  initialize(storage, (lt_source){.device = device}, &block, nbytes);
+  initialize(storage, &(lt_source){.device = device}, &block, nbytes);
   storage->is_exposed = device != LT_CPU;
   lt_budget_count_storages(device, 1);
   *out = storage;
@@ -274,7 +274,7 @@ static lt_status resize_within_block(lt_context *ctx, lt_storage *storage, int64
 static lt_status move_to_new_block(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
   lt_storage moved;
   bool is_zeroed;
-  LT_TRY(allocate(ctx, storage->source, nbytes, &moved, &is_zeroed));
+  LT_TRY(allocate(ctx, &storage->source, nbytes, &moved, &is_zeroed));
   int64_t kept = lt_min(nbytes, storage->nbytes);
   lt_status status = lt_copy_bytes(ctx, &moved, storage, kept);
   if (status == LT_OK && !is_zeroed) status = lt_zero_bytes(ctx, &moved, kept, nbytes - kept);

@@ -40,7 +40,7 @@ struct lt_storage {
 #define LT_SMALL_STORAGE_SIZE (sizeof(lt_storage) + 192)
 
 /* Each of these gives one reference. */
-lt_status lt_storage_new(lt_context *ctx, lt_source source, int64_t nbytes, bool zeroed,
+lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                          lt_storage **out);
 
 /* The caller still owns `data`, until it sets a deleter. */

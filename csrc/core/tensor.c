@@ -169,5 +169,5 @@ lt_status lt_tensor_new(lt_context *ctx, lt_device device, lt_dtype dtype, int n
   out->dtype = dtype;
   out->offset = 0;
   LT_TRY(lt_tensor_set_shape(ctx, out, ndim, shape));
-  return lt_storage_new(ctx, lt_pool_source(pool), lt_tensor_nbytes(out), false, &out->storage);
+  return lt_storage_new(ctx, &LT_POOL_SOURCE(pool), lt_tensor_nbytes(out), false, &out->storage);
 }

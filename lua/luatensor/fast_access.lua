@@ -4,7 +4,8 @@
 ---the C function, so the checks and messages are C's. Nothing here runs a deleter or the collector.
 
 local bit = require "bit"
-local band, floor, select, tonumber, type = bit.band, math.floor, select, tonumber, type
+local band, bxor, floor = bit.band, bit.bxor, math.floor
+local select, tonumber, type = select, tonumber, type
 local real_metatable = require("debug").getmetatable
 
 -- Mirrors ltl_handle, ltl_link, lt_storage and ltl_state. The compiler reloads whatever has the
@@ -14,36 +15,41 @@ local HANDLE = [[
     void *null_word;
     uint64_t seal;
     const struct { const struct { char *data; int64_t direct_bytes; } *storage; } *link;
-    struct { int64_t is_closed; int16_t scribble; } *state;
+    const struct { int64_t is_closed; } *state;
     const int64_t *dims;
     int64_t offset, end_byte;
     int64_t flags; /* from the lowest byte: ndim, dtype, is_writable */
   } *]]
 
+local ZEROS = [[
+  struct { int8_t bits8; int16_t bits16; int32_t bits32; int64_t bits64; float single; double twice; }]]
+
 local WRITABLE = 0x10000
+local SIGN = -0x80000000
 local EXACT = 2 ^ 53
 
----The C type of each dtype that is served here, and for integers the range that is.
----@type table<string, [string, number?, number?]>
+---The dtypes that are served here: each one's C type, and which pointers LuaJIT lets it alias.
+---@type table<string, [string, string]>
 local ELEMENTS = {
-  bool = { "uint8_t" },
-  uint8 = { "uint8_t", 0, 2 ^ 8 - 1 },
-  uint16 = { "uint16_t", 0, 2 ^ 16 - 1 },
-  uint32 = { "uint32_t", 0, 2 ^ 32 - 1 },
-  uint64 = { "uint64_t", 0, EXACT - 1 },
-  int8 = { "int8_t", -2 ^ 7, 2 ^ 7 - 1 },
-  int16 = { "int16_t", -2 ^ 15, 2 ^ 15 - 1 },
-  int32 = { "int32_t", -2 ^ 31, 2 ^ 31 - 1 },
-  int64 = { "int64_t", 1 - EXACT, EXACT - 1 },
-  float32 = { "float" },
-  float64 = { "double" },
+  bool = { "uint8_t", "bits8" },
+  uint8 = { "uint8_t", "bits8" },
+  uint16 = { "uint16_t", "bits16" },
+  uint32 = { "uint32_t", "bits32" },
+  uint64 = { "uint64_t", "bits64" },
+  int8 = { "int8_t", "bits8" },
+  int16 = { "int16_t", "bits16" },
+  int32 = { "int32_t", "bits32" },
+  int64 = { "int64_t", "bits64" },
+  float32 = { "float", "single" },
+  float64 = { "double", "twice" },
 }
 
 ---@param ffi ffilib
 ---@param lt table
 ---@param internals luatensor.Internals
 return function(ffi, lt, internals)
-  local cast, handle_type, words = ffi.cast, ffi.typeof(HANDLE), ffi.typeof "uint32_t *"
+  local cast, handle_type, words = ffi.cast, ffi.typeof(HANDLE), ffi.typeof "int32_t *"
+  local int64, uint64 = ffi.typeof "int64_t", ffi.typeof "uint64_t"
   local metatable, methods = internals.metatable, internals.methods
   local slow_get, slow_set = methods.get, methods.set
   local slow_index, slow_new_index = metatable.__index, metatable.__newindex
@@ -51,20 +57,28 @@ return function(ffi, lt, internals)
   local elements = {}
   for name, row in pairs(ELEMENTS) do
     elements[internals.dtype_numbers[name] * 256] = {
+      type = ffi.typeof(row[1]),
       pointer = ffi.typeof(row[1] .. " *"),
+      class = row[2],
       is_bool = name == "bool",
-      is_wide = name == "int64" or name == "uint64",
-      top_word = name == "float32" and 0 or name == "float64" and 1,
-      minus_infinity = name == "float32" and 0xff800000 or 0xfff00000,
-      lowest = row[2] or false,
-      highest = row[3] or false,
+      lowest = name == "uint64" and 0 or 1 - EXACT,
     }
   end
 
-  -- LuaJIT assumes that pointers to different types never meet, but two tensors may lay different
-  -- dtypes over one buffer. So every address adds a zero that it reads through one pointer, and
-  -- every store writes that zero through another: no element is carried over a store.
-  local zero = ffi.new "int16_t[1]"
+  local zero = ffi.new(ZEROS) --[[@as any]]
+
+  ---LuaJIT assumes that pointers to different types never meet, but two tensors may lay different
+  ---dtypes over one buffer. So every address adds a zero read as each other type: a store of such a
+  ---type makes it a new address, and in a loop without one all of this is hoisted.
+  ---@param class string
+  local function alias_guard(class)
+    return (class == "bits64" and 0 or zero.bits64)
+      + (class == "bits32" and 0 or zero.bits32)
+      + (class == "bits16" and 0 or zero.bits16)
+      + (class == "bits8" and 0 or zero.bits8)
+      + (class == "single" and 0 or zero.single)
+      + (class == "twice" and 0 or zero.twice)
+  end
 
   ---@param h any
   ---@param ndim integer
@@ -75,19 +89,22 @@ return function(ffi, lt, internals)
     if type(index) ~= "number" or floor(index) ~= index then
       return nil
     end
-    local size = tonumber(h.dims[dim])
-    if index >= 1 and index <= size then
-      return index * h.dims[ndim + dim] - h.dims[ndim + dim]
-    elseif index < 0 and -index <= size then
-      return (index + h.dims[dim]) * h.dims[ndim + dim]
+    local size, position = h.dims[dim], cast(int64, index) - 1
+    if cast(uint64, position) >= size then
+      position = position + 1 + size
+      if index >= 0 or cast(uint64, position) >= size then
+        return nil
+      end
     end
+    return position * h.dims[ndim + dim]
   end
 
   ---@param t any
   ---@param needs integer WRITABLE or 0.
   ---@param ndim integer
   ---@return table? element
-  ---@return any address
+  ---@return any data
+  ---@return any at
   local function locate(t, needs, ndim, i, j, k, l)
     if ndim < 1 or ndim > 4 or real_metatable(t) ~= metatable then
       return nil
@@ -104,22 +121,35 @@ return function(ffi, lt, internals)
     local c = ndim < 3 and 0 or distance(h, ndim, 2, k)
     local d = ndim < 4 and 0 or distance(h, ndim, 3, l)
     if a and b and c and d and h.end_byte <= storage.direct_bytes then
-      return element, cast(element.pointer, storage.data) + (h.offset + a + b + c + d + zero[0])
+      return element, storage.data, h.offset + alias_guard(element.class) + a + b + c + d
     end
+  end
+
+  ---LuaJIT keeps its type tags in negative NaNs, and the FFI would load one as it is.
+  ---@param element table
+  ---@return boolean
+  local function is_negative_nan(element, data, at)
+    return element.class == "single" and bxor(cast(words, data)[at], SIGN) > 0x7f800000
+      or element.class == "twice" and bxor(cast(words, data + 4)[at * 2], SIGN) >= 0x7ff00000
+  end
+
+  ---@param element table
+  ---@param value any
+  ---@return boolean
+  local function is_exact(element, value)
+    return element.class ~= "bits64" or value >= element.lowest and value < EXACT
   end
 
   ---@return number|boolean|nil
   local function read(t, ndim, i, j, k, l)
-    local element, address = locate(t, 0, ndim, i, j, k, l)
-    if not element then
+    local element, data, at = locate(t, 0, ndim, i, j, k, l)
+    if not element or is_negative_nan(element, data, at) then
       return nil
-    elseif element.is_bool then
-      return address[0] ~= 0
-    elseif element.top_word and cast(words, address)[element.top_word] > element.minus_infinity then
-      return nil -- LuaJIT keeps its type tags in negative NaNs, and the FFI would load one as it is
     end
-    local value = tonumber(address[0])
-    if element.is_wide and (value < element.lowest or value > element.highest) then
+    local value = tonumber(cast(element.pointer, data)[at])
+    if element.is_bool then
+      return value ~= 0
+    elseif not is_exact(element, value) then
       return nil
     end
     return value
@@ -127,16 +157,19 @@ return function(ffi, lt, internals)
 
   ---@return boolean is_done
   local function write(t, value, ndim, i, j, k, l)
-    local element, address = locate(t, WRITABLE, ndim, i, j, k, l)
+    local element, data, at = locate(t, WRITABLE, ndim, i, j, k, l)
     if not element or type(value) ~= (element.is_bool and "boolean" or "number") then
       return false
     end
-    local lowest = element.lowest
-    if lowest and not (value >= lowest and value <= element.highest and floor(value) == value) then
+    local is_integer = element.class ~= "single"
+      and element.class ~= "twice"
+      and not element.is_bool
+    if
+      is_integer and not (is_exact(element, value) and tonumber(cast(element.type, value)) == value)
+    then
       return false
     end
-    address[0] = value
-    cast(handle_type, t).state.scribble = zero[0]
+    cast(element.pointer, data)[at] = value
     return true
   end
 
