@@ -6,6 +6,7 @@
 
 static lt_gpu gpus[LT_MAX_GPUS];
 static atomic_bool is_open[LT_MAX_GPUS];
+static _Atomic lt_device first_opened;
 
 const lt_gpu *lt_gpu_of(lt_device device) { return &gpus[device]; }
 
@@ -17,27 +18,30 @@ static lt_status check_exists(lt_context *ctx, lt_device device) {
                  count);
 }
 
+/* Threads that race here each retain the same context, which is never released anyway. */
 static lt_status retain_context(lt_context *ctx, lt_device device) {
   CUdevice handle;
+  CUcontext context;
   size_t total_memory;
   int max_pitch;
   LT_TRY(LT_CU(ctx, DeviceGet, &handle, device));
   LT_TRY(LT_CU(ctx, DeviceTotalMem, &total_memory, handle));
   LT_TRY(LT_CU(ctx, DeviceGetAttribute, &max_pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH, handle));
-  LT_TRY(LT_CU(ctx, DevicePrimaryCtxRetain, &gpus[device].context, handle));
-  gpus[device].max_pitch = max_pitch;
-  lt_gpu_create_pool(device, (int64_t)total_memory);
-  is_open[device] = true;
+  LT_TRY(LT_CU(ctx, DevicePrimaryCtxRetain, &context, handle));
+  lt_lock(LT_LOCK_GPU);
+  if (!is_open[device]) {
+    gpus[device] = (lt_gpu){context, max_pitch};
+    lt_gpu_create_pool(device, (int64_t)total_memory);
+    if (!is_open[first_opened]) first_opened = device;
+    is_open[device] = true;
+  }
+  lt_unlock(LT_LOCK_GPU);
   return LT_OK;
 }
 
 lt_status lt_gpu_open(lt_context *ctx, lt_device device) {
   LT_TRY(check_exists(ctx, device));
-  if (is_open[device]) return LT_OK;
-  lt_lock(LT_LOCK_GPU);
-  lt_status status = is_open[device] ? LT_OK : retain_context(ctx, device);
-  lt_unlock(LT_LOCK_GPU);
-  return status;
+  return is_open[device] ? LT_OK : retain_context(ctx, device);
 }
 
 lt_status lt_gpu_enter(lt_context *ctx, lt_device device) {
@@ -46,16 +50,12 @@ lt_status lt_gpu_enter(lt_context *ctx, lt_device device) {
 }
 
 void lt_gpu_leave(void) {
-  CUcontext ours;
-  if (lt_cu.CtxPopCurrent(&ours) != CUDA_SUCCESS) lt_cu.CtxPopCurrent(&ours);
+  /* A pop may succeed and still report an earlier error. Another would then take the host's. */
+  CUcontext popped = NULL;
+  if (lt_cu.CtxPopCurrent(&popped) != CUDA_SUCCESS && !popped) lt_cu.CtxPopCurrent(&popped);
 }
 
-lt_device lt_gpu_any(void) {
-  for (lt_device device = 0; device < LT_MAX_GPUS; device++) {
-    if (is_open[device]) return device;
-  }
-  return 0;
-}
+lt_device lt_gpu_any(void) { return first_opened; }
 
 lt_status lt_gpu_synchronize_all(lt_context *ctx) {
   for (lt_device device = 0; device < LT_MAX_GPUS; device++) {

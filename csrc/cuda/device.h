@@ -20,7 +20,8 @@ lt_status lt_gpu_open(lt_context *ctx, lt_device device);
 lt_status lt_gpu_enter(lt_context *ctx, lt_device device);
 void lt_gpu_leave(void);
 
-/* For calls that any context serves: one that is open already, since each costs device memory. */
+/* For calls that any context serves: the first one opened, since each costs device memory, and so
+ * that host memory is unpinned in the context that pinned it. */
 lt_device lt_gpu_any(void);
 
 /* The pool of an open device. */

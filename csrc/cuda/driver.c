@@ -2,6 +2,7 @@
 
 #include "core/os.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -42,8 +43,12 @@ static lt_status resolve_functions(lt_context *ctx, void *library) {
   if (!resolve) return too_old(ctx, "cuGetProcAddress_v2");
   for (int i = 0; i < LT_COUNT(functions); i++) {
     void *address = NULL; /* a missing function is a success that leaves this alone */
-    resolve(functions[i].name, &address, LT_DRIVER_VERSION, CU_GET_PROC_ADDRESS_LEGACY_STREAM,
-            NULL);
+    CUresult result = resolve(functions[i].name, &address, LT_DRIVER_VERSION,
+                              CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
+    if (result == CUDA_ERROR_STUB_LIBRARY) {
+      return lt_fail(ctx, LT_ERROR_DEVICE,
+                     "libcuda.so.1 is the CUDA Toolkit's stub, not an NVIDIA driver");
+    }
     if (!address) return too_old(ctx, functions[i].name);
     memcpy(functions[i].slot, &address, sizeof address);
   }
@@ -64,16 +69,16 @@ static lt_status load(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_DEVICE, "the NVIDIA driver sees no device");
 }
 
+static void try_to_load(void) {
+  driver.status = load(&driver.failure);
+  driver.fork_depth = lt_os_fork_depth();
+  driver.was_tried = true;
+}
+
 lt_status lt_gpu_count(lt_context *ctx, int *count) {
-  if (!driver.was_tried) {
-    lt_lock(LT_LOCK_GPU);
-    if (!driver.was_tried) {
-      driver.status = load(&driver.failure);
-      driver.fork_depth = lt_os_fork_depth();
-      driver.was_tried = true;
-    }
-    lt_unlock(LT_LOCK_GPU);
-  }
+  /* Not under a lock of ours: cuInit may fork a helper, and a fork takes them all. */
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, try_to_load);
   if (driver.status != LT_OK) {
     return lt_fail(ctx, LT_ERROR_DEVICE, "CUDA is not available: %s", driver.failure.message);
   }

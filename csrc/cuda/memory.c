@@ -25,8 +25,7 @@ static lt_status acquire_device(lt_context *ctx, const lt_pool *pool, int64_t ca
   return explain_exhaustion(ctx, status, lt_device_text(pool->device).chars, capacity);
 }
 
-/* Frees ignore failure: after a shutdown, a fork or a lost context there is nothing left to free.
- */
+/* Frees ignore failure: a shutdown, a fork or a lost context leaves nothing to free. */
 static void discard_device(const lt_pool *pool, const lt_block *block) {
   if (lt_gpu_enter(NULL, pool->device) != LT_OK) return;
   lt_cu.MemFree(lt_device_pointer(block->data));
@@ -73,10 +72,13 @@ lt_status lt_gpu_register(lt_context *ctx, void *data, int64_t nbytes, bool is_r
   unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | (is_readonly ? CU_MEMHOSTREGISTER_READ_ONLY : 0);
   CUresult result = lt_cu.MemHostRegister(data, (size_t)nbytes, flags);
   lt_gpu_leave();
-  if (result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED || result == CUDA_ERROR_NOT_SUPPORTED) {
-    return LT_ERROR_STATE;
+  switch (result) {
+  case CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED:
+  case CUDA_ERROR_NOT_SUPPORTED:
+  case CUDA_ERROR_INVALID_VALUE: /* this and the next: unwritable pages, or a mapped file */
+  case CUDA_ERROR_OPERATING_SYSTEM: return LT_ERROR_STATE;
+  default: return lt_driver_check(ctx, "cuMemHostRegister", result);
   }
-  return lt_driver_check(ctx, "cuMemHostRegister", result);
 }
 
 void lt_gpu_unregister(void *data) {
@@ -116,7 +118,10 @@ lt_status lt_gpu_check_address(lt_context *ctx, lt_device device, const char *da
     return lt_refuse(ctx, "the address is on %s, but the device given is %s",
                      lt_device_text(actual).chars, lt_device_text(device).chars);
   }
-  int64_t available = (int64_t)(facts.start + facts.size - lt_device_pointer(data));
+  /* The range may be missing, or be that of the device's own mapping of registered memory. */
+  uint64_t offset = lt_device_pointer(data) - facts.start;
+  if (offset >= facts.size) return LT_OK;
+  int64_t available = (int64_t)(facts.size - offset);
   if (device != LT_CPU && nbytes > available) {
     return lt_refuse(ctx, "%" PRId64 " bytes are needed, but the allocation ends after %" PRId64,
                      nbytes, available);

@@ -13,6 +13,9 @@
 #define SMALLEST_SLAB LT_MIB
 #define LARGEST_SLAB (8 * LT_MIB)
 
+/* Each pending upload holds its stages, so a host that ran ahead freely would keep pinning more. */
+#define PENDING_UPLOADS 32
+
 typedef struct pipeline {
   lt_tiling slabs;
   lt_dtype dtype;
@@ -74,9 +77,14 @@ static lt_status upload_slab(lt_context *ctx, pipeline *p, int64_t number) {
 }
 
 lt_status lt_upload_staged(lt_context *ctx, const lt_plan *plan) {
+  static _Atomic lt_fence recent[PENDING_UPLOADS];
+  static atomic_uint started;
+  _Atomic lt_fence *oldest = &recent[started++ % PENDING_UPLOADS];
+  LT_TRY(lt_fence_wait(ctx, *oldest));
   pipeline p;
   lt_status status = open_pipeline(ctx, &p, plan, 0);
   for (int64_t i = 0; status == LT_OK && i < p.slabs.count; i++) status = upload_slab(ctx, &p, i);
+  *oldest = plan->operands[0].storage->fence;
   close_pipeline(&p);
   return status;
 }

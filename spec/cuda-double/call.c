@@ -3,6 +3,8 @@
 
 #include <pthread.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static const struct {
   const char *name;
@@ -63,7 +65,16 @@ void call_leave(const CUresult *admission) {
   double_unlock();
 }
 
+/* A real driver may fork nvidia-modprobe, which runs the fork handlers of its caller. */
+static void fork_helper(void) {
+  pid_t helper = fork();
+  if (helper == 0) _exit(0);
+  if (helper > 0) waitpid(helper, NULL, 0);
+}
+
 CUresult cuInit(unsigned flags) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, fork_helper);
   ENTER(cuInit);
   REQUIRE(flags == 0);
   if (settings.device_count == 0) return CUDA_ERROR_NO_DEVICE;
