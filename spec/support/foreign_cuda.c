@@ -655,16 +655,19 @@ static int l_offset(lua_State *L) {
 /* address(pointer) -> number */
 static int l_address(lua_State *L) { return push_integer(L, (int64_t)check_address(L, 1)); }
 
-/* fork(fn) -> exit status of a child that runs fn: 1 if it raises, 128 + n for signal n */
+/* fork(fn) -> exit status of a child that runs fn and closes the state: 1 if fn raises, 128 + n
+ * for signal n */
 static int l_fork(lua_State *L) {
   luaL_checktype(L, 1, LUA_TFUNCTION);
   lua_settop(L, 1);
   fflush(NULL);
   pid_t child = fork();
   if (child == 0) {
-    if (lua_pcall(L, 0, 0, 0) == 0) exit(0);
-    fprintf(stderr, "forked child: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "error");
-    exit(1);
+    bool has_failed = lua_pcall(L, 0, 0, 0) != 0;
+    if (has_failed)
+      fprintf(stderr, "forked child: %s\n", lua_isstring(L, -1) ? lua_tostring(L, -1) : "error");
+    lua_close(L);
+    exit(has_failed);
   }
   int status;
   if (child < 0 || waitpid(child, &status, 0) < 0) return luaL_error(L, "cannot run a child");
@@ -811,6 +814,9 @@ static int index_module(lua_State *L) {
 }
 
 __attribute__((visibility("default"))) int luaopen_foreign_cuda(lua_State *L) {
+  /* fork closes the state from inside this module, which must not be unloaded under it. */
+  Dl_info self;
+  if (dladdr(&driver, &self)) dlopen(self.dli_fname, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
   lua_newtable(L);
   set_functions(L, module_functions);
   lua_pushlightuserdata(L, (void *)(uintptr_t)delete_device_memory);
