@@ -37,4 +37,8 @@ int ltl_to_cuda(lua_State *L);
 /* For lua/luatensor/format.lua: like get, but gives an integer element as its digits. */
 int ltl_get_printable(lua_State *L);
 
+/* Likewise: (number, digits after the point, is_scientific). LuaJIT's string.format rounds ties
+ * another way than C's. */
+int ltl_format_float(lua_State *L);
+
 #endif

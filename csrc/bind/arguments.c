@@ -88,18 +88,11 @@ void ltl_apply_range(lua_State *L, lt_tensor *t, int dim, int named_dim, int64_t
   lt_view_slice(t, dim, from, length, step);
 }
 
-bool ltl_is_plain_list(lua_State *L, int index, size_t length) {
-  /* Other keys come after the array part, so a long list need not be walked. */
-  bool is_long = length > LT_MAX_DIMS;
-  if (is_long)
-    ltl_push_integer(L, (int64_t)length);
-  else
-    lua_pushnil(L);
-  while (lua_next(L, index)) {
-    lua_pop(L, 1);
-    int64_t key;
-    if (ltl_to_plain_integer(L, -1, &key) && key >= 1 && key <= (int64_t)length) continue;
-    lua_pop(L, 1);
+static bool is_plain_list(lua_State *L, int index, size_t length) {
+  int64_t position;
+  for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1)) {
+    if (ltl_to_position(L, -2, (int64_t)length, &position)) continue;
+    lua_pop(L, 2);
     return false;
   }
   return true;
@@ -110,7 +103,7 @@ size_t ltl_check_list(lua_State *L, int index, const char *what) {
     ltl_raise(L, "%s must be a table, got %s", what, ltl_describe(L, index).chars);
   }
   size_t length = ltl_rawlen(L, index);
-  if (!ltl_is_plain_list(L, index, length)) {
+  if (!is_plain_list(L, index, length)) {
     ltl_raise(
         L,
         "%s must be a plain list, with no holes or named keys; options go in a table of their own",

@@ -74,8 +74,10 @@ LT_INLINE int ltl_check_dim(lua_State *L, int index, int count) {
 void ltl_apply_range(lua_State *L, lt_tensor *t, int dim, int named_dim, int64_t first,
                      int64_t last, int64_t step);
 
-/* Whether the table at `index` holds nothing but `length` items in a row. */
-bool ltl_is_plain_list(lua_State *L, int index, size_t length);
+/* Whether the key at `index`, which may be negative, belongs in a list of this length. */
+LT_INLINE bool ltl_to_position(lua_State *L, int index, int64_t length, int64_t *out) {
+  return ltl_to_plain_integer(L, index, out) && *out >= 1 && *out <= length;
+}
 
 /* Raises unless it is a list, and gives its length. */
 size_t ltl_check_list(lua_State *L, int index, const char *what);

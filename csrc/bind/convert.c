@@ -64,23 +64,39 @@ static ltl_placement placement_of(lua_State *L, int index) {
   return ltl_placement_like(&t);
 }
 
+enum { SETS_DTYPE = 1, SETS_DEVICE = 2 };
+
+/* Reads a dtype, a device or a tensor with both, and says which. */
+static int read_destination(lua_State *L, int index, ltl_placement *placement) {
+  if (ltl_to_handle(L, index, LTL_TENSOR)) {
+    *placement = placement_of(L, index);
+    return SETS_DTYPE | SETS_DEVICE;
+  }
+  if (ltl_to_dtype(L, index, &placement->dtype)) return SETS_DTYPE;
+  const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
+  if (strncmp(name, "cpu", 3) != 0 && strncmp(name, "cuda", 4) != 0) {
+    ltl_raise(L, "unknown dtype or device %s", ltl_describe(L, index).chars);
+  }
+  placement->device = ltl_check_device(L, index);
+  return SETS_DEVICE;
+}
+
+static int set_once(lua_State *L, int given, int next) {
+  if (given & next)
+    ltl_raise(L, "the %s is given twice", given & next & SETS_DTYPE ? "dtype" : "device");
+  return given | next;
+}
+
 static int l_to(lua_State *L) {
   ltl_placement placement = placement_of(L, 1);
   if (lua_isnoneornil(L, 2)) ltl_raise(L, "expected a dtype, a device or options, got nil");
-  int index = 2;
-  for (; index <= 3 && !lua_isnoneornil(L, index) && !lua_istable(L, index); index++) {
-    if (ltl_to_handle(L, index, LTL_TENSOR)) {
-      placement = placement_of(L, index);
-    } else if (!ltl_to_dtype(L, index, &placement.dtype)) {
-      const char *name = lua_type(L, index) == LUA_TSTRING ? lua_tostring(L, index) : "";
-      if (strncmp(name, "cpu", 3) != 0 && strncmp(name, "cuda", 4) != 0) {
-        ltl_raise(L, "unknown dtype or device %s", ltl_describe(L, index).chars);
-      }
-      placement.device = ltl_check_device(L, index);
-    }
+  int index = 2, given = 0;
+  for (; !lua_isnoneornil(L, index) && !lua_istable(L, index); index++) {
+    given = set_once(L, given, read_destination(L, index, &placement));
   }
   ltl_options options =
       ltl_check_options(L, index, LTL_ALLOW(dtype) | LTL_ALLOW(device) | LTL_ALLOW(non_blocking));
+  set_once(L, given, (options.dtype ? SETS_DTYPE : 0) | (options.device ? SETS_DEVICE : 0));
   if (options.dtype) placement.dtype = ltl_check_dtype(L, options.dtype);
   if (options.device) placement.device = ltl_check_device(L, options.device);
   return move_to(L, placement, &options);

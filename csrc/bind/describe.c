@@ -4,6 +4,8 @@
 #include "bind/handle.h"
 #include "core/backend.h"
 
+#include <stdio.h>
+
 /* Defines a method without arguments, which pushes something about the tensor `t`. */
 #define QUERY(name, push)                                                                          \
   static int l_##name(lua_State *L) {                                                              \
@@ -71,6 +73,14 @@ int ltl_tensor_to_string(lua_State *L) {
     lua_pushvalue(L, 1);
     lua_call(L, 1, 1);
   }
+  return 1;
+}
+
+int ltl_format_float(lua_State *L) {
+  char text[64];
+  snprintf(text, sizeof text, lua_toboolean(L, 3) ? "%.*e" : "%.*f", (int)lua_tointeger(L, 2),
+           lua_tonumber(L, 1));
+  lua_pushstring(L, text);
   return 1;
 }
 

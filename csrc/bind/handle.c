@@ -49,6 +49,7 @@ void ltl_check_usable(lua_State *L, const ltl_handle *h) {
 
 ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
                             bool is_anchored) {
+  ltl_pacer_expect_handle(L, &state->pacer);
   ltl_handle *h = ltl_new_userdata(L, sizeof *h + 2 * sizeof(int64_t) * ndim, is_anchored);
   *h = (ltl_handle){.state = state,
                     .dims = h->room,
@@ -91,7 +92,8 @@ bool ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
 ltl_link *ltl_new_link(ltl_state *state) {
   ltl_link *link = lt_recycler_take(&state->spare_links, sizeof *link);
   if (!link) return NULL;
-  *link = (ltl_link){.state = state};
+  memset(link, 0, offsetof(ltl_link, state));
+  link->state = state;
   lt_list_append(&state->links, &link->in_state);
   return link;
 }

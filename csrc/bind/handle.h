@@ -19,7 +19,7 @@ typedef struct ltl_link {
   bool is_anchored;
   bool is_settled, is_noticed;
   ltl_handle *lease;
-  ltl_state *state;
+  ltl_state *state; /* what follows is set only where it is used */
   lt_watcher watcher;
   lt_node in_notices;
   void *offered; /* what a Lua allocator has just returned */

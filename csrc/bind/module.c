@@ -152,6 +152,7 @@ static void push_internals(lua_State *L, const ltl_state *state) {
   lua_setfield(L, -2, "dtype_numbers");
   set_named(L, "open_scope", "scope", ltl_open_scope);
   set_named(L, "close_scope", "scope", ltl_close_scope);
+  set_named(L, "format_float", "tostring", ltl_format_float);
   set_named(L, "get_printable", "tostring", ltl_get_printable);
 }
 

@@ -78,6 +78,12 @@ void ltl_pacer_step(lua_State *L, ltl_pacer *pacer) {
   call_collector(L, pacer, LUA_GCSTEP, (int)lt_min(step_kib, INT_MAX / LT_KIB));
 }
 
+void ltl_pacer_step_for_handles(lua_State *L, ltl_pacer *pacer) {
+  pacer->handles = 0;
+  /* About twice what they weigh. */
+  if (may_step(L, pacer)) call_collector(L, pacer, LUA_GCSTEP, LTL_STEP_HANDLES / 4);
+}
+
 void ltl_collect(lua_State *L, ltl_state *state) {
   ltl_pacer *pacer = &state->pacer;
   if (pacer->is_off || pacer->is_collecting || is_in_finalizer(L)) return;

@@ -18,6 +18,18 @@ static inline void ltl_pacer_expect(lua_State *L, ltl_pacer *pacer, int64_t nbyt
   if (pacer->debt >= LTL_STEP_BYTES) ltl_pacer_step(L, pacer);
 }
 
+#define LTL_STEP_HANDLES 256
+
+void ltl_pacer_step_for_handles(lua_State *L, ltl_pacer *pacer);
+
+/* Call before making a handle. From 5.2 on, Lua takes garbage that awaits its finalizer for live
+ * data when it sets the next pause, so without help a loop of views grows without bound. */
+static inline void ltl_pacer_expect_handle(lua_State *L, ltl_pacer *pacer) {
+  if (LUA_VERSION_NUM > 501 && ++pacer->handles == LTL_STEP_HANDLES) {
+    ltl_pacer_step_for_handles(L, pacer);
+  }
+}
+
 static inline void ltl_pacer_weigh(ltl_pacer *pacer, ltl_link *link, int64_t weight) {
   pacer->live += weight - link->weight;
   pacer->floor = lt_min(pacer->floor, pacer->live);

@@ -36,6 +36,7 @@ typedef struct ltl_pacer {
   int64_t live;  /* native bytes that handles of this state keep alive */
   int64_t floor; /* the least that `live` has been since the last cycle ended */
   int64_t debt;  /* bytes allocated since the last step */
+  int handles;   /* made since the last step for them */
   bool is_off, is_collecting;
 } ltl_pacer;
 

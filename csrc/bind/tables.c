@@ -20,19 +20,25 @@ static void push_first_leaf(lua_State *L, int index, lt_dims *shape) {
   }
 }
 
+/* Gives the shape that the first items suggest, and whether the first value is a boolean. */
+static bool probe(lua_State *L, int index, lt_dims *shape) {
+  push_first_leaf(L, index, shape);
+  const ltl_handle *leaf = ltl_to_live(L, -1, LTL_TENSOR);
+  bool is_boolean = lua_isboolean(L, -1) || (leaf && leaf->dtype == LT_BOOL);
+  lua_pop(L, 1);
+  return is_boolean;
+}
+
 lt_dtype ltl_default_dtype(lua_State *L, int index) {
   lt_dims shape;
-  push_first_leaf(L, index, &shape);
-  bool is_boolean = lua_isboolean(L, -1);
-  lua_pop(L, 1);
-  return is_boolean ? LT_BOOL : LT_FLOAT32;
+  return probe(L, index, &shape) ? LT_BOOL : LT_FLOAT32;
 }
 
 typedef struct reader {
   lua_State *L;
   lt_context *ctx;
   const lt_tensor *layout;
-  char *next;
+  char *values;
   bool wants_booleans;
   int64_t path[LT_MAX_DIMS];
 } reader;
@@ -63,59 +69,49 @@ static lt_status read_rare_value(reader *r, int index, lt_scalar *value) {
                    path_text(r, r->layout->ndim).chars, ltl_describe(r->L, index).chars);
 }
 
-LT_INLINE lt_status read_value(reader *r, int index, lt_dtype dtype) {
+LT_INLINE lt_status read_value(reader *r, int index, int64_t offset, lt_dtype dtype) {
   lt_scalar value;
   if (!ltl_to_scalar(r->L, index, &value)) LT_TRY(read_rare_value(r, index, &value));
   if ((value.kind == LT_KIND_BOOL) != r->wants_booleans) {
     return lt_refuse(r->ctx, "the table mixes booleans and numbers: it has %s at %s",
                      lt_scalar_text(value).chars, path_text(r, r->layout->ndim).chars);
   }
-  LT_TRY(lt_scalar_store(r->ctx, value, dtype, r->next));
-  r->next += lt_dtype_size(dtype);
-  return LT_OK;
+  return lt_scalar_store(r->ctx, value, dtype, r->values + offset * lt_dtype_size(dtype));
 }
 
-LT_INLINE lt_status read_row(reader *r, int index, int depth, int length, lt_dtype dtype) {
-  for (int i = 1; i <= length; i++) {
-    r->path[depth] = i;
-    lua_rawgeti(r->L, index, i);
-    LT_TRY(read_value(r, index + 1, dtype));
-    lua_settop(r->L, index);
-  }
-  return LT_OK;
+static lt_status refuse_ragged(const reader *r, int index, int depth) {
+  lt_text found = lua_istable(r->L, index)
+                      ? lt_scalar_text(lt_scalar_integer((int64_t)ltl_rawlen(r->L, index)))
+                      : ltl_describe(r->L, index);
+  return lt_refuse(r->ctx, "the table is ragged: expected %" PRId64 " items at %s, got %s",
+                   r->layout->shape[depth], path_text(r, depth).chars, found.chars);
 }
 
-/* Reads the value on top of the stack, at `index`. */
-static lt_status read_nested(reader *r, int index, int depth) {
+static lt_status refuse_keys(const reader *r, int depth) {
+  return lt_refuse(r->ctx,
+                   "the table at %s must be a plain list, with no holes or named keys; options go "
+                   "in a table of their own",
+                   path_text(r, depth).chars);
+}
+
+/* Reads the value on top of the stack, at `index`. Walking every key finds those that would be
+ * lost. */
+static lt_status read_nested(reader *r, int index, int depth, int64_t offset) {
   lua_State *L = r->L;
-  lt_dtype dtype = r->layout->dtype;
-  if (depth == r->layout->ndim) return read_value(r, index, dtype);
-  int length = (int)r->layout->shape[depth];
-  if (!lua_istable(L, index) || ltl_rawlen(L, index) != (size_t)length) {
-    lt_text found = ltl_describe(L, index);
-    if (lua_istable(L, index))
-      found = lt_scalar_text(lt_scalar_integer((int64_t)ltl_rawlen(L, index)));
-    return lt_refuse(r->ctx, "the table is ragged: expected %d items at %s, got %s", length,
-                     path_text(r, depth).chars, found.chars);
+  const lt_tensor *t = r->layout;
+  if (depth == t->ndim) return read_value(r, index, offset, t->dtype);
+  int64_t length = t->shape[depth], count = 0;
+  if (!lua_istable(L, index) || (int64_t)ltl_rawlen(L, index) != length) {
+    return refuse_ragged(r, index, depth);
   }
-  /* Options are mistakenly put in the outermost table; a hole elsewhere shows in the length. */
-  if ((depth == 0 || length == 0) && !ltl_is_plain_list(L, index, (size_t)length)) {
-    return lt_refuse(r->ctx,
-                     "the table at %s must be a plain list, with no holes or named keys; options "
-                     "go in a table of their own",
-                     path_text(r, depth).chars);
+  bool is_float_row = depth + 1 == t->ndim && t->dtype == LT_FLOAT32;
+  for (lua_pushnil(L); lua_next(L, index); lua_settop(L, index + 1), count++) {
+    if (!ltl_to_position(L, index + 1, length, &r->path[depth])) return refuse_keys(r, depth);
+    int64_t item = offset + (r->path[depth] - 1) * t->strides[depth];
+    LT_TRY(is_float_row ? read_value(r, index + 2, item, LT_FLOAT32)
+                        : read_nested(r, index + 2, depth + 1, item));
   }
-  if (depth + 1 == r->layout->ndim) {
-    return dtype == LT_FLOAT32 ? read_row(r, index, depth, length, LT_FLOAT32)
-                               : read_row(r, index, depth, length, dtype);
-  }
-  for (int i = 1; i <= length; i++) {
-    r->path[depth] = i;
-    lua_rawgeti(L, index, i);
-    LT_TRY(read_nested(r, index + 1, depth + 1));
-    lua_settop(L, index);
-  }
-  return LT_OK;
+  return count == length ? LT_OK : refuse_keys(r, depth);
 }
 
 /* Rows that are all one table, or that hold nothing, can outnumber anything that memory holds. */
@@ -131,12 +127,9 @@ static void check_table_count(lua_State *L, int ndim, const int64_t *shape) {
 
 ltl_handle *ltl_push_from_nested(lua_State *L, int index, const ltl_placement *placement,
                                  lt_tensor *t) {
-  luaL_checkstack(L, LT_MAX_DIMS + LUA_MINSTACK, NULL);
+  luaL_checkstack(L, 2 * LT_MAX_DIMS + LUA_MINSTACK, NULL);
   lt_dims shape;
-  push_first_leaf(L, index, &shape);
-  const ltl_handle *leaf = ltl_to_live(L, -1, LTL_TENSOR);
-  bool wants_booleans = lua_isboolean(L, -1) || (leaf && leaf->dtype == LT_BOOL);
-  lua_pop(L, 1);
+  bool wants_booleans = probe(L, index, &shape);
   check_table_count(L, shape.count, shape.at);
 
   ltl_handle *h = ltl_push_new_tensor(L, placement, shape.count, shape.at, false, t);
@@ -145,18 +138,25 @@ ltl_handle *ltl_push_from_nested(lua_State *L, int index, const ltl_placement *p
   char *values = is_on_host ? t->storage->data : ltl_push_scratch(L, lt_tensor_nbytes(t));
   reader r = {L, &h->state->ctx, t, values, wants_booleans, {0}};
   lua_pushvalue(L, index);
-  lt_status status = read_nested(&r, lua_gettop(L), 0);
+  lt_status status = read_nested(&r, lua_gettop(L), 0, 0);
   if (status == LT_OK && !is_on_host) status = lt_write_packed(r.ctx, t, values);
   ltl_check_result(L, result, status);
   lua_settop(L, result);
   return h;
 }
 
+static int new_scratch(lua_State *L) {
+  ltl_new_userdata(L, (size_t)lua_tonumber(L, 1), false);
+  return 1;
+}
+
 char *ltl_push_scratch(lua_State *L, int64_t nbytes) {
-  if (LUA_VERSION_NUM == 501 && nbytes > INT_MAX - 256) {
-    ltl_raise(L, "%" PRId64 " bytes are too large for this Lua", nbytes);
-  }
-  return ltl_new_userdata(L, (size_t)nbytes, false);
+  if (nbytes < LT_MIB) return ltl_new_userdata(L, (size_t)nbytes, false);
+  lua_pushcfunction(L, new_scratch); /* protected, since Lua's own message would name nothing */
+  lua_pushnumber(L, (lua_Number)nbytes);
+  if (lua_pcall(L, 1, 1, 0) == 0) return lua_touserdata(L, -1);
+  ltl_raise(L, "out of memory: %" PRId64 " bytes are too large for this Lua (%s)", nbytes,
+            lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1) : "an error");
 }
 
 const char *ltl_push_packed(lua_State *L, int index, lt_tensor *t) {

@@ -1,10 +1,15 @@
 #include "core/budget.h"
 
 #include "core/backend.h"
+#include "core/os.h"
 #include "core/pool.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
+
+/* Atomic additions would be a tenth of the cost of a small tensor, so each context keeps up to this
+ * much of the CPU's count in a tally of its own. Statistics and limits add the tallies up; only the
+ * peak can be off, by those of other contexts. */
+#define TALLY_BYTES (64 * LT_KIB)
 
 typedef struct budget {
   _Alignas(64) _Atomic int64_t allocated;
@@ -13,43 +18,109 @@ typedef struct budget {
 } budget;
 
 static budget budgets[1 + LT_MAX_GPUS];
+static lt_list tallies; /* guarded by LT_LOCK_BUDGET */
 
 static budget *budget_of(lt_device device) { return &budgets[device - LT_CPU]; }
 static int64_t limit_of(const budget *b) { return LT_NO_LIMIT - b->below_no_limit; }
 
-lt_status lt_budget_charge(lt_context *ctx, lt_device device, int64_t nbytes) {
-  budget *b = budget_of(device);
-  int64_t limit = limit_of(b), before = b->allocated;
-  do {
-    if (nbytes > limit - before) {
-      return lt_fail(ctx, LT_ERROR_MEMORY,
-                     "out of memory on %s: %" PRId64 " bytes on top of %" PRId64
-                     " would pass the memory limit of %" PRId64,
-                     lt_device_text(device).chars, nbytes, before, limit);
-    }
-  } while (!atomic_compare_exchange_weak(&b->allocated, &before, before + nbytes));
+static lt_tally *tally_of(lt_context *ctx, lt_device device) {
+  return device == LT_CPU && ctx && ctx->is_open ? &ctx->tally : NULL;
+}
+
+/* Needs the lock. */
+static void hand_over(lt_tally *tally) {
+  budget_of(LT_CPU)->allocated += atomic_exchange(&tally->allocated, 0);
+  budget_of(LT_CPU)->storages += atomic_exchange(&tally->storages, 0);
+}
+
+void lt_budget_join(lt_context *ctx) {
+  lt_lock(LT_LOCK_BUDGET);
+  lt_list_append(&tallies, &ctx->tally.node);
+  lt_unlock(LT_LOCK_BUDGET);
+}
+
+void lt_budget_leave(lt_context *ctx) {
+  lt_lock(LT_LOCK_BUDGET);
+  hand_over(&ctx->tally);
+  lt_list_remove(&tallies, &ctx->tally.node);
+  lt_unlock(LT_LOCK_BUDGET);
+}
+
+/* Needs the lock. */
+static lt_memory_stats add_up(lt_device device) {
+  const budget *b = budget_of(device);
+  lt_memory_stats stats = {.allocated = b->allocated, .storages = b->storages};
+  for (lt_node *node = device == LT_CPU ? tallies.first : NULL; node; node = node->next) {
+    stats.allocated += LT_OWNER(node, lt_tally, node)->allocated;
+    stats.storages += LT_OWNER(node, lt_tally, node)->storages;
+  }
+  /* One thread's release may be read without the allocation that another has just made. */
+  stats.allocated = lt_max(stats.allocated, 0);
+  stats.storages = lt_max(stats.storages, 0);
+  stats.peak = lt_max(b->peak, stats.allocated);
+  return stats;
+}
+
+LT_INLINE void count(lt_context *ctx, lt_device device, int64_t nbytes, int storages) {
+  lt_tally *tally = tally_of(ctx, device);
+  if (!tally) {
+    budget_of(device)->allocated += nbytes;
+    budget_of(device)->storages += storages;
+    return;
+  }
+  nbytes += tally->allocated;
+  atomic_store_explicit(&tally->allocated, nbytes, memory_order_relaxed);
+  atomic_store_explicit(&tally->storages, tally->storages + storages, memory_order_relaxed);
+  if (lt_abs(nbytes) <= TALLY_BYTES) return;
+  lt_lock(LT_LOCK_BUDGET);
+  hand_over(tally);
+  lt_unlock(LT_LOCK_BUDGET);
+}
+
+LT_NOINLINE static lt_status charge_within(lt_context *ctx, lt_device device, int64_t nbytes,
+                                           int storages, int64_t limit) {
+  lt_lock(LT_LOCK_BUDGET);
+  int64_t before = add_up(device).allocated;
+  bool fits = nbytes <= limit - before;
+  if (fits) count(NULL, device, nbytes, storages);
+  lt_unlock(LT_LOCK_BUDGET);
+  if (fits) return LT_OK;
+  return lt_fail(ctx, LT_ERROR_MEMORY,
+                 "out of memory on %s: %" PRId64 " bytes on top of %" PRId64
+                 " would pass the memory limit of %" PRId64,
+                 lt_device_text(device).chars, nbytes, before, limit);
+}
+
+lt_status lt_budget_charge(lt_context *ctx, lt_device device, int64_t nbytes, int storages) {
+  int64_t limit = limit_of(budget_of(device));
+  if (limit != LT_NO_LIMIT && nbytes > 0)
+    return charge_within(ctx, device, nbytes, storages, limit);
+  count(ctx, device, nbytes, storages);
   return LT_OK;
 }
 
-void lt_budget_refund(lt_device device, int64_t nbytes) { budget_of(device)->allocated -= nbytes; }
-
-void lt_budget_confirm(lt_device device) {
-  budget *b = budget_of(device);
-  int64_t allocated = b->allocated, peak = b->peak, limit = limit_of(b);
-  while (allocated > peak && !atomic_compare_exchange_weak(&b->peak, &peak, allocated)) continue;
-  if (limit != LT_NO_LIMIT) lt_pools_trim(device, limit - allocated);
+void lt_budget_refund(lt_context *ctx, lt_device device, int64_t nbytes, int storages) {
+  count(ctx, device, -nbytes, -storages);
 }
 
-void lt_budget_count_storages(lt_device device, int change) {
-  budget_of(device)->storages += change;
+void lt_budget_confirm(lt_context *ctx, lt_device device) {
+  budget *b = budget_of(device);
+  const lt_tally *tally = tally_of(ctx, device);
+  int64_t allocated = b->allocated + (tally ? tally->allocated : 0);
+  int64_t peak = b->peak, limit = limit_of(b);
+  while (allocated > peak && !atomic_compare_exchange_weak(&b->peak, &peak, allocated)) continue;
+  if (limit != LT_NO_LIMIT) lt_pools_trim(device, limit - lt_budget_stats(device).allocated);
 }
 
 void lt_budget_set_limit(lt_device device, int64_t nbytes) {
   budget_of(device)->below_no_limit = LT_NO_LIMIT - nbytes;
-  lt_budget_confirm(device);
+  if (nbytes != LT_NO_LIMIT) lt_pools_trim(device, nbytes - lt_budget_stats(device).allocated);
 }
 
 lt_memory_stats lt_budget_stats(lt_device device) {
-  const budget *b = budget_of(device);
-  return (lt_memory_stats){b->allocated, lt_pools_cached(device), b->peak, b->storages};
+  lt_lock(LT_LOCK_BUDGET);
+  lt_memory_stats stats = add_up(device);
+  lt_unlock(LT_LOCK_BUDGET);
+  stats.cached = lt_pools_cached(device);
+  return stats;
 }

@@ -1,6 +1,7 @@
 #include "core/context.h"
 
 #include "core/backend.h"
+#include "core/budget.h"
 #include "core/os.h"
 #include "core/pool.h"
 #include "core/storage.h"
@@ -14,11 +15,13 @@ static atomic_int open_contexts;
 void lt_context_open(lt_context *ctx) {
   lt_os_init();
   *ctx = (lt_context){.is_open = true};
+  lt_budget_join(ctx);
   atomic_fetch_add(&open_contexts, 1);
 }
 
 void lt_context_close(lt_context *ctx) {
   ctx->is_open = false;
+  lt_budget_leave(ctx);
   lt_recycler_empty(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
   if (atomic_fetch_sub(&open_contexts, 1) > 1) return;
   lt_pools_empty();

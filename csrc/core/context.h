@@ -3,10 +3,20 @@
 #define LT_CONTEXT_H
 
 #include "core/common.h"
+#include "core/list.h"
 #include "core/recycler.h"
+
+#include <stdatomic.h>
+
+/* A context's part of the CPU's counts. Other threads only read it. */
+typedef struct lt_tally {
+  _Atomic int64_t allocated, storages;
+  lt_node node;
+} lt_tally;
 
 struct lt_context {
   bool is_open;
+  lt_tally tally;
   lt_recycler small_storages;
   char message[1024]; /* why the last failing call failed */
 };

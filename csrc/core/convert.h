@@ -59,7 +59,13 @@ LT_INLINE uint16_t lt_bfloat16_from_float(float value) {
   return (uint16_t)(value != value ? (bits >> 16) | 0x40 : rounded);
 }
 
-/* Sources are float, double, or an integer: `small` ones a float holds exactly. */
+/* Likewise: bits that a double would lose leave a trace in the lowest one that it keeps. */
+LT_INLINE double lt_widen_to_odd(uint64_t value) {
+  return (double)(value >> 53 ? (value | ((value & 0x7ff) + 0x7ff)) & ~UINT64_C(0x7ff) : value);
+}
+
+/* Sources are float, double, or an integer: a float holds the `small` ones exactly, and a double
+ * the `medium` ones. */
 #define LT_HALF_STORES(name)                                                                       \
   LT_INLINE uint16_t lt_##name##_from_double(double v) {                                           \
     return lt_##name##_from_float(lt_narrow_to_odd(v));                                            \
@@ -67,11 +73,12 @@ LT_INLINE uint16_t lt_bfloat16_from_float(float value) {
   LT_INLINE uint16_t lt_##name##_from_small(int32_t v) {                                           \
     return lt_##name##_from_float((float)v);                                                       \
   }                                                                                                \
-  LT_INLINE uint16_t lt_##name##_from_signed(int64_t v) {                                          \
-    return lt_##name##_from_double((double)v);                                                     \
-  }                                                                                                \
+  LT_INLINE uint16_t lt_##name##_from_medium(double v) { return lt_##name##_from_double(v); }      \
   LT_INLINE uint16_t lt_##name##_from_unsigned(uint64_t v) {                                       \
-    return lt_##name##_from_double((double)v);                                                     \
+    return lt_##name##_from_double(lt_widen_to_odd(v));                                            \
+  }                                                                                                \
+  LT_INLINE uint16_t lt_##name##_from_signed(int64_t v) {                                          \
+    return lt_##name##_from_unsigned(v < 0 ? -(uint64_t)v : (uint64_t)v) | (v < 0 ? 0x8000 : 0);   \
   }
 LT_HALF_STORES(float16)
 LT_HALF_STORES(bfloat16)
@@ -83,6 +90,7 @@ LT_HALF_STORES(bfloat16)
   LT_STORE_AS(name, float, float, from_float)                                                      \
   LT_STORE_AS(name, double, double, from_double)                                                   \
   LT_STORE_AS(name, small, int32_t, from_integer)                                                  \
+  LT_STORE_AS(name, medium, int64_t, from_integer)                                                 \
   LT_STORE_AS(name, signed, int64_t, from_integer)                                                 \
   LT_STORE_AS(name, unsigned, uint64_t, from_integer)
 LT_STORES(boolean, v != 0, v != 0, v != 0)
@@ -106,8 +114,8 @@ LT_INTEGER_DTYPES(LT_INTEGER_CONVERSIONS, )
   _Generic((value),                                                                                \
     float: lt_##name##_from_float,                                                                 \
     double: lt_##name##_from_double,                                                               \
-    int32_t: lt_##name##_from_signed,                                                              \
-    uint32_t: lt_##name##_from_signed,                                                             \
+    int32_t: lt_##name##_from_medium,                                                              \
+    uint32_t: lt_##name##_from_medium,                                                             \
     int64_t: lt_##name##_from_signed,                                                              \
     uint64_t: lt_##name##_from_unsigned,                                                           \
     default: lt_##name##_from_small)(value)

@@ -103,17 +103,15 @@ static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t 
 
 lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                          lt_storage **out) {
-  LT_TRY(lt_budget_charge(ctx, source->device, nbytes));
+  LT_TRY(lt_budget_charge(ctx, source->device, nbytes, 1));
   lt_status status = source->user == &lt_host_pool && nbytes <= INLINE_UP_TO
                          ? new_inline(ctx, source, nbytes, zeroed, out)
                          : new_separate(ctx, source, nbytes, zeroed, out);
-  if (status != LT_OK) {
-    lt_budget_refund(source->device, nbytes);
-    return status;
-  }
-  lt_budget_confirm(source->device);
-  lt_budget_count_storages(source->device, 1);
-  return LT_OK;
+  if (status == LT_OK)
+    lt_budget_confirm(ctx, source->device);
+  else
+    lt_budget_refund(ctx, source->device, nbytes, 1);
+  return status;
 }
 
 lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t nbytes,
@@ -124,15 +122,14 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
   if (!storage) return no_record(ctx);
   initialize(storage, &(lt_source){.device = device}, &block, nbytes);
   storage->is_exposed = device != LT_CPU;
-  lt_budget_count_storages(device, 1);
+  lt_budget_charge(ctx, device, 0, 1);
   *out = storage;
   return LT_OK;
 }
 
-static void release_memory(lt_storage *storage) {
-  return_memory(storage);
-  if (storage->source.allocator) lt_budget_refund(storage->source.device, storage->nbytes);
-  lt_budget_count_storages(storage->source.device, -1);
+static void release_memory(lt_context *ctx, lt_storage *storage) {
+  if (!storage->has_inline_data || storage->is_pinned_in_place) return_memory(storage);
+  lt_budget_refund(ctx, storage->source.device, storage->source.allocator ? storage->nbytes : 0, 1);
 }
 
 void lt_storage_retain(lt_storage *storage) {
@@ -153,7 +150,7 @@ static bool drop_reference(lt_storage *storage) {
 
 void lt_storage_release(lt_context *ctx, lt_storage *storage) {
   if (!drop_reference(storage)) return;
-  if (storage->phase != LT_RELEASED) release_memory(storage);
+  if (storage->phase != LT_RELEASED) release_memory(ctx, storage);
   if (storage->is_small_record && ctx && ctx->is_open) {
     lt_recycler_put(&ctx->small_storages, storage, LT_SMALL_STORAGE_SIZE);
   } else {
@@ -220,7 +217,7 @@ static void release_revoked(lt_storage *storage) {
     while (storage->phase != LT_RELEASED) lt_os_yield();
     return;
   }
-  release_memory(storage);
+  release_memory(NULL, storage);
   storage->phase = LT_RELEASED;
   if (!storage->watcher) return;
   lt_lock(LT_LOCK_WATCHERS);
@@ -297,11 +294,11 @@ lt_status lt_storage_resize(lt_context *ctx, lt_storage *storage, int64_t nbytes
   /* Pools round sizes up, which makes growth by small steps linear. */
   bool stays = storage->source.allocator == &lt_pool_allocator && nbytes <= storage->capacity &&
                nbytes > storage->capacity / 2;
-  if (nbytes > before) LT_TRY(lt_budget_charge(ctx, device, nbytes - before));
+  if (nbytes > before) LT_TRY(lt_budget_charge(ctx, device, nbytes - before, 0));
   lt_status status =
       stays ? resize_within_block(ctx, storage, nbytes) : move_to_new_block(ctx, storage, nbytes);
-  lt_budget_refund(device, lt_max(before, nbytes) - storage->nbytes);
-  lt_budget_confirm(device);
+  lt_budget_refund(ctx, device, lt_max(before, nbytes) - storage->nbytes, 0);
+  lt_budget_confirm(ctx, device);
   set_direct_bytes(storage, -1);
   return status;
 }

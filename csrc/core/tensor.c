@@ -56,15 +56,15 @@ lt_status lt_shape_check(lt_context *ctx, lt_dtype dtype, int ndim, const int64_
 }
 
 lt_status lt_tensor_set_shape(lt_context *ctx, lt_tensor *t, int ndim, const int64_t *shape) {
-  LT_TRY(lt_shape_check(ctx, t->dtype, ndim, shape));
   t->ndim = ndim;
   int64_t stride = 1;
+  bool fits = true;
   for (int d = ndim; d-- > 0;) {
     t->shape[d] = shape[d];
     t->strides[d] = stride;
-    stride *= lt_max(shape[d], 1);
+    fits &= shape[d] >= 0 && !__builtin_mul_overflow(stride, lt_max(shape[d], 1), &stride);
   }
-  return LT_OK;
+  return fits && stride <= LT_MAX_BYTES / 8 ? LT_OK : lt_shape_check(ctx, t->dtype, ndim, shape);
 }
 
 lt_status lt_tensor_check_layout(lt_context *ctx, const lt_tensor *t) {

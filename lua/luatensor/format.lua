@@ -44,8 +44,9 @@ end
 
 ---One notation for all the numbers, so that their points line up.
 ---@param values (number|string)[]
----@return string
-local function choose_pattern(values)
+---@return integer digits After the point.
+---@return boolean is_scientific
+local function choose_notation(values)
   local largest, smallest, are_whole = 0.0, huge, true
   for _, value in ipairs(values) do
     if type(value) == "number" and value ~= 0 and abs(value) < huge then
@@ -54,20 +55,22 @@ local function choose_pattern(values)
     end
   end
   if largest >= 1e8 or smallest < 1e-4 then
-    return "%.4e"
+    return 4, true
   end
-  return are_whole and "%.0f" or "%.4f"
+  return are_whole and 0 or 4, false
 end
 
 ---@param values (number|string)[]
+---@param format_float function
 ---@return string[] texts All of one width.
-local function align(values)
-  local pattern, texts, width = choose_pattern(values), {}, 0
+local function align(values, format_float)
+  local digits, is_scientific = choose_notation(values)
+  local texts, width = {}, 0
   for i, value in ipairs(values) do
     texts[i] = type(value) == "string" and value
       or value ~= value and "nan"
       or (value == huge and "inf" or value == -huge and "-inf")
-      or format(pattern, value)
+      or format_float(value, digits, is_scientific)
     width = max(width, #texts[i])
   end
   for i, text in ipairs(texts) do
@@ -146,7 +149,7 @@ return function(internals)
       if near then
         near:free()
       end
-      body = lay_out(chosen, align(values))
+      body = lay_out(chosen, align(values, internals.format_float))
     end
     local where = device == "cpu" and "" or ", device=" .. device
     return format("%s%s, shape=%s, dtype=%s%s)", OPENING, body, shape_text(shape), t:dtype(), where)

@@ -9,6 +9,7 @@
 ---@field open_scope fun(): table
 ---@field close_scope fun(scope: table, succeeded: boolean, ...: any): ...
 ---@field get_printable fun(t: userdata, ...: integer): number|string
+---@field format_float fun(value: number, digits: integer, is_scientific: boolean): string
 
 ---@type fun(setup: fun(lt: table, internals: luatensor.Internals)): table
 local open = require "luatensor.core"
