@@ -77,7 +77,7 @@ LT_NOINLINE static lt_status allocate_from_lua(lua_State *L, ltl_handle *h,
   lt_status status = ltl_push_allocation(L, placement->allocator, nbytes,
                                          lt_dtype_size(placement->dtype), &address);
   if (status == LT_OK) {
-    ltl_anchor_install(L, h->state, anchor, handle);
+    ltl_anchor_install(L, anchor, handle);
     lt_source source = {&ltl_offer_allocator, NULL, placement->device};
     status = attach_storage(h, &source, address, nbytes, zeroed);
     if (status == LT_OK)
@@ -158,6 +158,11 @@ static lt_status resize(const ltl_handle *h, int64_t nbytes) {
   return LT_OK;
 }
 
+/* A tensor only grows its storage, and Lua that ran meanwhile may have done that already. */
+static bool is_needless(const ltl_handle *h, int64_t nbytes) {
+  return h->kind == LTL_TENSOR && nbytes <= h->link->storage->nbytes;
+}
+
 static lt_status resize_through_lua(lua_State *L, int index, const ltl_handle *h, int64_t nbytes) {
   lt_context *ctx = &h->state->ctx;
   int anchor = lua_gettop(L) + 1, allocator = anchor + 1, allocation = anchor + 2;
@@ -167,12 +172,11 @@ static lt_status resize_through_lua(lua_State *L, int index, const ltl_handle *h
   lt_status status =
       ltl_push_allocation(L, allocator, nbytes, h->link->storage->alignment, &address);
   if (status == LT_OK && !ltl_is_live(h)) status = lt_refuse(ctx, "allocate freed the tensor");
-  if (status == LT_OK) {
+  if (status == LT_OK) status = lt_storage_check(ctx, h->link->storage, h->end);
+  if (status == LT_OK && !is_needless(h, nbytes)) {
     h->link->offered = address;
     status = resize(h, nbytes);
-  }
-  if (status == LT_OK) {
-    swap_fields(L, anchor, allocation);
+    if (status == LT_OK) swap_fields(L, anchor, allocation);
     ltl_hold_allocation(L, h->link, anchor);
   }
   give_back(L, h->state); /* the old memory, or the new after a failure */
@@ -192,6 +196,7 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
   int attempt = 0;
   do {
     ltl_check_usable(L, h);
+    if (is_needless(h, nbytes)) return;
     ltl_check_status(L, lt_storage_check_movable(&state->ctx, storage));
     status = h->link->is_anchored ? resize_through_lua(L, index, h, nbytes) : resize(h, nbytes);
   } while (ltl_makes_room(L, status, attempt++));

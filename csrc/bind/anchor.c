@@ -20,12 +20,33 @@ static void set_listing(lua_State *L, const ltl_state *state, int anchor, bool i
   lua_pop(L, 1);
 }
 
-void ltl_push_anchor(lua_State *L) { lua_createtable(L, LTL_ANCHOR_SIZE, 0); }
+void ltl_push_anchor(lua_State *L, const ltl_state *state) {
+  lua_createtable(L, LTL_ANCHOR_SIZE, 0);
+  set_listing(L, state, lua_gettop(L), true);
+}
 
-void ltl_anchor_install(lua_State *L, const ltl_state *state, int anchor, int handle) {
-  set_listing(L, state, anchor, true);
+void ltl_anchor_install(lua_State *L, int anchor, int handle) {
   lua_pushvalue(L, anchor);
   ltl_set_user_value(L, handle);
+}
+
+void ltl_anchor_mark_fragile(lua_State *L, int anchor, ltl_link *link) {
+  /* A userdata, since 5.1 leaves any other weak value in place while a finalizer can reach it. */
+  ltl_new_userdata(L, 0, false);
+  lua_pushvalue(L, -1);
+  lua_rawseti(L, anchor, LTL_ANCHOR_CANARY);
+  ltl_set_entry(L, link->state, LTL_REACHABLE, link);
+  link->is_fragile = true;
+}
+
+void ltl_anchor_inherit(lua_State *L, ltl_handle *h, int parent) {
+  ltl_get_user_value(L, parent);
+  ltl_set_user_value(L, -2);
+  if (!h->link->is_fragile) return;
+  ltl_push_entry(L, h->state, LTL_REACHABLE, h->link);
+  h->is_revived = lua_isnil(L, -1);
+  h->link->revived += h->is_revived;
+  lua_pop(L, 1);
 }
 
 int ltl_call_back(lua_State *L, ltl_state *state, int arguments, int results) {
@@ -129,12 +150,12 @@ static void forget_entry(lua_State *L, ltl_link *link, ltl_slot slot) {
   ltl_set_entry(L, link->state, slot, link);
 }
 
-static void end_lease(lua_State *L, ltl_link *link) {
+static void end_needless_lease(lua_State *L, ltl_link *link) {
+  ltl_handle *lease = link->lease;
+  if (!lease || (lt_storage_is_shared(link->storage) && link->storage->phase != LT_RELEASED))
+    return;
   stop_watching(link);
-  link->lease->link = NULL;
-  link->lease->seal = 0;
-  link->lease = NULL;
-  link->handles--;
+  ltl_detach(lease);
   forget_entry(L, link, LTL_LEASES);
 }
 
@@ -142,10 +163,11 @@ void ltl_anchor_settle(lua_State *L, ltl_link *link) {
   ltl_state *state = link->state;
   lt_storage *storage = link->storage;
   int anchor = lua_gettop(L);
-  if (link->lease && (!lt_storage_is_shared(storage) || storage->phase == LT_RELEASED)) {
-    end_lease(L, link);
+  end_needless_lease(L, link);
+  if (link->handles == link->revived) {
+    end_memory(link);
+    end_needless_lease(L, link);
   }
-  if (link->handles == 0) end_memory(link);
   bool has_ended = !link->is_settled && storage->phase == LT_RELEASED;
   if (has_ended) {
     link->is_settled = true;

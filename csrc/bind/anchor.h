@@ -17,15 +17,24 @@ enum {
   LTL_ANCHOR_NBYTES,       /* its second, for deallocate */
   LTL_ANCHOR_OWNER,        /* or the allocator */
   LTL_ANCHOR_KEEPER,       /* what else the source's bytes need alive */
-  LTL_ANCHOR_SIZE = LTL_ANCHOR_KEEPER
+  LTL_ANCHOR_CANARY,       /* see ltl_anchor_mark_fragile */
+  LTL_ANCHOR_SIZE = LTL_ANCHOR_CANARY
 };
 
-/* Pushes an empty anchor, in which every field can be set without allocating. */
-void ltl_push_anchor(lua_State *L);
+/* Pushes an empty anchor, in which every field can be set without allocating. Its callback, if it
+ * gets one, runs at the latest when the state closes. */
+void ltl_push_anchor(lua_State *L, const ltl_state *state);
 
-/* Gives the anchor to the first handle of a link. Its callback, if it has one by then, runs at the
- * latest when the state closes. */
-void ltl_anchor_install(lua_State *L, const ltl_state *state, int anchor, int handle);
+/* Gives the anchor to the first handle of a link. */
+void ltl_anchor_install(lua_State *L, int anchor, int handle);
+
+/* For a source or owner that may have a finalizer. Once a collection has found it unreachable, that
+ * finalizer will run, even if an earlier one makes a new view. Such a view is `revived`, and is
+ * revoked when the older handles have gone. */
+void ltl_anchor_mark_fragile(lua_State *L, int anchor, ltl_link *link);
+
+/* Gives the new handle on top of the stack the anchor of the one at `parent`. */
+void ltl_anchor_inherit(lua_State *L, ltl_handle *h, int parent);
 
 /* Pops the anchor of `link`. Runs the callback if the memory has ended, and discards the link if no
  * handle is left. Never raises. */

@@ -144,19 +144,22 @@ static int l_from_blob(lua_State *L) {
   /* With a C deleter the source is only an address, and the memory may outlive the state. */
   bool is_anchored = options.owner || (!c_deleter && (options.deleter || source.is_object));
   int anchor = keeper + 1, handle = anchor + is_anchored;
-  if (is_anchored) ltl_push_anchor(L);
+  if (is_anchored) ltl_push_anchor(L, state);
   ltl_handle *h = ltl_push_handle(L, state, LTL_TENSOR, t.ndim, is_anchored);
   if (is_anchored) {
     set_field(L, anchor, LTL_ANCHOR_SOURCE, SOURCE);
     set_field(L, anchor, LTL_ANCHOR_OWNER, options.owner);
     set_field(L, anchor, LTL_ANCHOR_KEEPER, keeper);
-    ltl_anchor_install(L, state, anchor, handle);
+    ltl_anchor_install(L, anchor, handle);
   }
   attach_foreign(L, h, device, nbytes > 0 ? source.address + covered.begin : NULL, nbytes);
   h->link->is_anchored = is_anchored;
   h->link->storage->is_readonly = readonly;
   ltl_set_layout(h, &t);
   ltl_pacer_weigh(&state->pacer, h->link, owned + LTL_STORAGE_OVERHEAD);
+  if (options.owner || (is_anchored && source.is_object && lua_type(L, SOURCE) != LUA_TSTRING)) {
+    ltl_anchor_mark_fragile(L, anchor, h->link);
+  }
   if (!options.deleter) return 1;
 
   if (cancel_finalizer(L) != 0) {

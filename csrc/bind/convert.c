@@ -81,9 +81,11 @@ static int read_destination(lua_State *L, int index, ltl_placement *placement) {
   return SETS_DEVICE;
 }
 
-static int set_once(lua_State *L, int given, int next) {
-  if (given & next)
-    ltl_raise(L, "the %s is given twice", given & next & SETS_DTYPE ? "dtype" : "device");
+static int set_once(lua_State *L, int given, int next, int index) {
+  if (given & next) {
+    ltl_raise(L, "the %s is given twice, the second time as %s",
+              given & next & SETS_DTYPE ? "dtype" : "device", ltl_describe(L, index).chars);
+  }
   return given | next;
 }
 
@@ -92,11 +94,12 @@ static int l_to(lua_State *L) {
   if (lua_isnoneornil(L, 2)) ltl_raise(L, "expected a dtype, a device or options, got nil");
   int index = 2, given = 0;
   for (; !lua_isnoneornil(L, index) && !lua_istable(L, index); index++) {
-    given = set_once(L, given, read_destination(L, index, &placement));
+    given = set_once(L, given, read_destination(L, index, &placement), index);
   }
   ltl_options options =
       ltl_check_options(L, index, LTL_ALLOW(dtype) | LTL_ALLOW(device) | LTL_ALLOW(non_blocking));
-  set_once(L, given, (options.dtype ? SETS_DTYPE : 0) | (options.device ? SETS_DEVICE : 0));
+  if (options.dtype) set_once(L, given, SETS_DTYPE, options.dtype);
+  if (options.device) set_once(L, given, SETS_DEVICE, options.device);
   if (options.dtype) placement.dtype = ltl_check_dtype(L, options.dtype);
   if (options.device) placement.device = ltl_check_device(L, options.device);
   return move_to(L, placement, &options);

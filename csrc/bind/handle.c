@@ -114,9 +114,7 @@ void ltl_attach(ltl_handle *h, ltl_link *link) {
 
 void ltl_attach_beside(lua_State *L, ltl_handle *h, int parent, const ltl_handle *parent_handle) {
   ltl_attach(h, parent_handle->link);
-  if (!h->link->is_anchored) return;
-  ltl_get_user_value(L, parent);
-  ltl_set_user_value(L, -2);
+  if (h->link->is_anchored) ltl_anchor_inherit(L, h, parent);
 }
 
 ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_handle,
@@ -129,18 +127,25 @@ ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_han
   return h;
 }
 
-void ltl_release(lua_State *L, int index, ltl_handle *h) {
+ltl_link *ltl_detach(ltl_handle *h) {
   ltl_link *link = ltl_is_live(h) && !h->is_late ? h->link : NULL;
   h->link = NULL;
   h->seal = 0;
   h->ndim = -1;
   free_outgrown_dims(h);
+  if (!link) return NULL;
+  if (h->kind == LTL_POINTER) lt_storage_unexport(link->storage);
+  if (h->kind == LTL_LEASE) link->lease = NULL;
+  link->handles--;
+  link->revived -= h->is_revived;
+  return link;
+}
+
+void ltl_release(lua_State *L, int index, ltl_handle *h) {
+  ltl_link *link = ltl_detach(h);
   if (!link) return;
   ltl_state *state = h->state;
-  if (h->kind == LTL_POINTER) lt_storage_unexport(link->storage);
-  link->handles--;
   if (link->is_anchored) {
-    if (h == link->lease) link->lease = NULL;
     ltl_get_user_value(L, index);
     ltl_anchor_settle(L, link);
   } else if (link->handles == 0) {

@@ -17,7 +17,8 @@ typedef struct ltl_link {
 
   /* The memory depends on Lua objects, which each handle keeps alive: see anchor.h. */
   bool is_anchored;
-  bool is_settled, is_noticed;
+  bool is_settled, is_noticed, is_fragile;
+  int revived;
   ltl_handle *lease;
   ltl_state *state; /* what follows is set only where it is used */
   lt_watcher watcher;
@@ -46,7 +47,7 @@ struct ltl_handle {
   uint8_t dtype;
   bool is_writable; /* known to be: it is worked out at the first write */
   uint8_t kind, capacity;
-  bool is_kept, is_late;
+  bool is_kept, is_late, is_revived;
   int64_t room[];
 };
 
@@ -118,6 +119,10 @@ ltl_link *ltl_new_link(ltl_state *state);
 void ltl_discard_link(ltl_state *state, ltl_link *link);
 
 void ltl_attach(ltl_handle *h, ltl_link *link);
+
+/* Makes the handle dead. Gives the link that it was counted on, if any, for the caller to settle.
+ */
+ltl_link *ltl_detach(ltl_handle *h);
 
 /* Makes the new handle on top of the stack share the link of the live one at `parent`. */
 void ltl_attach_beside(lua_State *L, ltl_handle *h, int parent, const ltl_handle *parent_handle);

@@ -59,7 +59,7 @@ static void create_slots(lua_State *L, ltl_state *state) {
       lua_pushboolean(L, false);
     else if (slot == LTL_OPTION_NUMBERS)
       ltl_push_option_numbers(L);
-    else if (slot == LTL_STORAGE_OBJECTS)
+    else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE)
       ltl_push_weak_table(L, "v");
     else if (slot == LTL_SCOPES || slot == LTL_ANCHORS)
       ltl_push_weak_table(L, "k");

@@ -36,11 +36,18 @@ static void add(lua_State *L, int scope, int handle) {
   lua_rawset(L, scope);
 }
 
-bool ltl_has_scope(lua_State *L, const ltl_state *state) {
-  push_current(L, state);
-  bool has_scope = !lua_isnil(L, -1);
+bool ltl_scope_owns(lua_State *L, const ltl_state *state) {
+  int handle = lua_gettop(L), scope = handle + 1;
+  bool owns = false;
+  for (push_current(L, state); !owns && lua_istable(L, scope); lua_settop(L, scope)) {
+    lua_pushvalue(L, handle);
+    lua_rawget(L, scope);
+    owns = !lua_isnil(L, -1);
+    lua_rawgeti(L, scope, PARENT);
+    lua_replace(L, scope);
+  }
   lua_pop(L, 1);
-  return has_scope;
+  return owns;
 }
 
 void ltl_scope_adopt(lua_State *L, ltl_state *state) {

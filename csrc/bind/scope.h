@@ -5,8 +5,8 @@
 
 #include "bind/state.h"
 
-/* Whether the running coroutine counts among `scoped_coroutines`. */
-bool ltl_has_scope(lua_State *L, const ltl_state *state);
+/* Whether a scope of the running coroutine owns the handle on top of the stack. */
+bool ltl_scope_owns(lua_State *L, const ltl_state *state);
 
 /* Gives the handle on top of the stack to the running coroutine's scope, if it has one. */
 void ltl_scope_adopt(lua_State *L, ltl_state *state);

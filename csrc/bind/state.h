@@ -24,6 +24,7 @@ typedef enum ltl_slot {
   LTL_STORAGE_OBJECTS, /* storage -> its one object, weakly */
   LTL_SCOPES,          /* coroutine, weakly -> its innermost scope */
   LTL_ANCHORS,         /* weak set of the anchors that have not fired */
+  LTL_REACHABLE,       /* fragile link -> its canary, weakly */
   LTL_LEASES,          /* link -> the handle that stands for users outside this state */
   LTL_ALLOCATIONS,     /* link -> what a Lua allocator returned */
   LTL_POSTPONED,       /* anchors whose deleters would nest too deeply */

@@ -23,7 +23,7 @@ static int l_storage(lua_State *L) {
   ltl_handle *object = push_known_object(L, h);
   if (object) {
     /* Another coroutine's scope must not free it under this caller. */
-    if (h->state->scoped_coroutines > ltl_has_scope(L, h->state)) object->is_kept = true;
+    if (h->state->scoped_coroutines > 0 && !ltl_scope_owns(L, h->state)) object->is_kept = true;
     return 1;
   }
   object = ltl_push_handle(L, h->state, LTL_STORAGE, 0, h->link->is_anchored);
@@ -61,7 +61,7 @@ static int l_resizable(lua_State *L) {
 }
 
 static int l_resize_storage(lua_State *L) {
-  ltl_check(L, 1, LTL_STORAGE);
+  ltl_check_open(L, ltl_check(L, 1, LTL_STORAGE)->state);
   ltl_check_no_more(L, 2);
   int64_t nbytes = ltl_check_count(L, 2, "nbytes");
   const ltl_handle *h = ltl_check(L, 1, LTL_STORAGE);

@@ -36,7 +36,8 @@ static void discard(const lt_pool *pool, const lt_block *block) {
     free(block->data);
 }
 
-lt_pool lt_host_pool = {acquire, discard, LT_CPU, .smallest = LT_ALIGNMENT, .bound = CACHE_BOUND};
+lt_pool lt_host_pool = {acquire, discard, .device = LT_CPU, .smallest = LT_ALIGNMENT,
+                        .bound = CACHE_BOUND};
 
 /* Cached blocks count against the system's limit, so they give way to live ones. */
 static bool lock_pages(void *data, int64_t nbytes);
@@ -51,7 +52,7 @@ static lt_status acquire_locked(lt_context *ctx, const lt_pool *pool, int64_t ca
   return LT_OK;
 }
 
-static lt_pool locked_pool = {acquire_locked, unmap, LT_CPU, .smallest = 4 * LT_KIB,
+static lt_pool locked_pool = {acquire_locked, unmap, .device = LT_CPU, .smallest = 4 * LT_KIB,
                               .bound = CACHE_BOUND};
 
 static bool lock_pages(void *data, int64_t nbytes) {

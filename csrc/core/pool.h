@@ -12,13 +12,13 @@ typedef struct lt_pool lt_pool;
 struct lt_pool {
   lt_status (*acquire)(lt_context *ctx, const lt_pool *pool, int64_t capacity, lt_block *out);
   void (*discard)(const lt_pool *pool, const lt_block *block);
-  lt_device device;
   int64_t smallest; /* a power of two that every capacity is a multiple of */
   int64_t bound;    /* on cached bytes */
+  lt_device device;
 
   /* The rest starts as zeroes and is guarded by LT_LOCK_POOLS. */
-  int64_t cached;
   bool is_listed;
+  int64_t cached;
   lt_pool *next;
   lt_list by_age;
   lt_list bins[LT_POOL_BINS];

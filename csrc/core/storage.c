@@ -150,7 +150,7 @@ static bool drop_reference(lt_storage *storage) {
 
 void lt_storage_release(lt_context *ctx, lt_storage *storage) {
   if (!drop_reference(storage)) return;
-  if (storage->phase != LT_RELEASED) release_memory(ctx, storage);
+  if (storage->phase < LT_RELEASING) release_memory(ctx, storage);
   if (storage->is_small_record && ctx && ctx->is_open) {
     lt_recycler_put(&ctx->small_storages, storage, LT_SMALL_STORAGE_SIZE);
   } else {
@@ -172,8 +172,21 @@ lt_status lt_storage_check(lt_context *ctx, const lt_storage *storage, int64_t n
                  nbytes, storage->nbytes);
 }
 
+/* Operations that were running at a fork belong to threads that the child does not have. */
+static uint64_t idle_mark(void) { return (uint64_t)lt_os_fork_depth() << 32; }
+
+static void start_running(lt_storage *storage) {
+  uint64_t seen = storage->running, idle = idle_mark();
+  if (seen < idle) atomic_compare_exchange_strong(&storage->running, &seen, idle);
+  storage->running++;
+}
+
+static void await_idle(const lt_storage *storage) {
+  while (storage->running > idle_mark()) lt_os_yield();
+}
+
 lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
-  storage->running++; /* before the check, so that a revoke sees one or we see the other */
+  start_running(storage); /* before the check, so that a revoke sees one or we see the other */
   lt_status status = lt_storage_check(ctx, storage, nbytes);
   if (status != LT_OK) lt_storage_leave(storage);
   return status;
@@ -213,12 +226,13 @@ lt_status lt_storage_expose(lt_context *ctx, lt_storage *storage) {
 
 static void release_revoked(lt_storage *storage) {
   uint8_t expected = LT_REVOKED;
-  if (!atomic_compare_exchange_strong(&storage->phase, &expected, LT_RELEASING)) {
-    while (storage->phase != LT_RELEASED) lt_os_yield();
-    return;
+  start_running(storage);
+  if (atomic_compare_exchange_strong(&storage->phase, &expected, LT_RELEASING)) {
+    release_memory(NULL, storage);
+    storage->phase = LT_RELEASED;
   }
-  release_memory(NULL, storage);
-  storage->phase = LT_RELEASED;
+  lt_storage_leave(storage);
+  await_idle(storage); /* another thread may be the one that releases */
   if (!storage->watcher) return;
   lt_lock(LT_LOCK_WATCHERS);
   lt_watcher *watcher = storage->watcher;
@@ -236,7 +250,7 @@ bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
   set_direct_bytes(storage, -1);
   uint8_t expected = LT_LIVE;
   atomic_compare_exchange_strong(&storage->phase, &expected, LT_REVOKED);
-  while (storage->running > 0) lt_os_yield();
+  await_idle(storage);
   if (storage->phase == LT_RELEASED) return true;
   lt_fence_wait_out(lt_storage_fence(storage));
   if (lt_storage_is_exported(storage) && !despite_exports) return false;

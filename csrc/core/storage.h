@@ -29,7 +29,9 @@ struct lt_storage {
   lt_source source; /* no allocator means foreign memory, with `user` for the deleter */
   void (*deleter)(void *user);
   lt_watcher *_Atomic watcher;
-  atomic_int references, running, exports;
+  _Atomic uint64_t
+      running; /* operations that have entered, under the fork depth that they ran at */
+  atomic_int references, exports;
   _Atomic uint8_t phase, pin;
   _Atomic uint8_t alignment; /* of the widest dtype laid over it */
   atomic_bool is_exposed;    /* foreign GPU work may use it without our knowing */

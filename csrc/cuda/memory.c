@@ -37,8 +37,8 @@ static lt_pool device_pools[LT_MAX_GPUS];
 lt_pool *lt_gpu_pool(lt_device device) { return &device_pools[device]; }
 
 void lt_gpu_create_pool(lt_device device, int64_t total_memory) {
-  device_pools[device] = (lt_pool){acquire_device, discard_device, device, .smallest = 512,
-                                   .bound = total_memory / DEVICE_CACHE_SHARE};
+  device_pools[device] = (lt_pool){acquire_device, discard_device, .device = device,
+                                   .smallest = 512, .bound = total_memory / DEVICE_CACHE_SHARE};
 }
 
 static lt_status acquire_pinned(lt_context *ctx, const lt_pool *pool, int64_t capacity,
@@ -61,7 +61,7 @@ static void discard_pinned(const lt_pool *pool, const lt_block *block) {
 }
 
 lt_pool *lt_gpu_pinned_pool(void) {
-  static lt_pool pool = {acquire_pinned, discard_pinned, LT_CPU, .smallest = 4 * LT_KIB,
+  static lt_pool pool = {acquire_pinned, discard_pinned, .device = LT_CPU, .smallest = 4 * LT_KIB,
                          .bound = PINNED_CACHE_BOUND};
   int count;
   return lt_gpu_count(NULL, &count) == LT_OK ? &pool : NULL;

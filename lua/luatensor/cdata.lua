@@ -68,11 +68,25 @@ local function classify(text)
   }
 end
 
+---busted wraps ffi.typeof in a cache, which would keep every source alive in users' own specs.
+---@param typeof function
+---@return function
+local function unwrapped(typeof)
+  local debug = package.loaded.debug
+  for index = 1, debug and debug.getinfo(typeof, "u").nups or 0 do
+    local name, value = debug.getupvalue(typeof, index)
+    if name == "original" then
+      return value
+    end
+  end
+  return typeof
+end
+
 ---@param ffi ffilib
 ---@return luatensor.Cdata
 return function(ffi)
   local cast, gc, istype, new, sizeof, typeof =
-    ffi.cast, ffi.gc, ffi.istype, ffi.new, ffi.sizeof, ffi.typeof
+    ffi.cast, ffi.gc, ffi.istype, ffi.new, ffi.sizeof, unwrapped(ffi.typeof)
   local address_type, int64, uint64 = typeof "const void *", typeof "int64_t", typeof "uint64_t"
 
   ---@type table<number, luatensor.CType>
