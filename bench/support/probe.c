@@ -1,4 +1,5 @@
-/* What benchmarks need of C on every Lua: a clock, and the cheapest possible calls to compare with. */
+/* What benchmarks need of C on every Lua: a clock, and the cheapest possible calls to compare with.
+ */
 #include <lauxlib.h>
 #include <lua.h>
 #include <time.h>

@@ -57,12 +57,13 @@ function helpers.shell(command)
 end
 
 -- Runs Lua source in a process of its own, after `prefix` (variables, say) if there is one.
-function helpers.run_script(source, prefix)
+function helpers.run_script(source, prefix, lua)
   local path = os.tmpname()
   local file = assert(io.open(path, "w"))
   file:write(source)
   file:close()
-  local output, status = helpers.shell((prefix or "") .. " " .. os.getenv "LT_LUA" .. " " .. path)
+  local output, status =
+    helpers.shell((prefix or "") .. " " .. (lua or os.getenv "LT_LUA") .. " " .. path)
   os.remove(path)
   return output, status
 end
