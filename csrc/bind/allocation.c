@@ -29,8 +29,14 @@ ltl_placement ltl_check_placement(lua_State *L, int index, lt_dtype dtype, lt_de
   return placement;
 }
 
-lt_status ltl_no_memory(lt_context *ctx) {
+static lt_status no_link(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a handle");
+}
+
+ltl_link *ltl_check_new_link(lua_State *L, ltl_state *state) {
+  ltl_link *link = ltl_new_link(state);
+  if (!link) ltl_check_status(L, no_link(&state->ctx));
+  return link;
 }
 
 bool ltl_makes_room(lua_State *L, lt_status status, int attempt) {
@@ -52,7 +58,7 @@ LT_INLINE lt_status attach_storage(ltl_handle *h, lt_source *source, void *offer
                                    bool zeroed) {
   ltl_state *state = h->state;
   ltl_link *link = ltl_new_link(state);
-  if (!link) return ltl_no_memory(&state->ctx);
+  if (!link) return no_link(&state->ctx);
   if (source->allocator == &ltl_offer_allocator) {
     source->user = link;
     link->offered = offered;
@@ -189,7 +195,8 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
   lt_storage *storage = h->link->storage;
   if (storage->is_readonly) ltl_raise(L, "the storage is read-only, and cannot be resized");
   int64_t growth = lt_max(nbytes - storage->nbytes, 0);
-  if (lt_storage_is_resizable(storage) && lt_storage_is_exported(storage)) ltl_collect(L, state);
+  bool is_held = lt_storage_is_exported(storage) || lt_storage_is_shared(storage);
+  if (is_held && lt_storage_is_resizable(storage)) ltl_collect(L, state);
   ltl_anchors_poll(L, state);
   ltl_pacer_expect(L, &state->pacer, growth);
   lt_status status;

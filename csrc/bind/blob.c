@@ -104,8 +104,7 @@ static int cancel_finalizer(lua_State *L) {
 static void attach_foreign(lua_State *L, ltl_handle *h, lt_device device, char *data,
                            int64_t nbytes) {
   ltl_state *state = h->state;
-  ltl_link *link = ltl_new_link(state);
-  if (!link) ltl_check_status(L, ltl_no_memory(&state->ctx));
+  ltl_link *link = ltl_check_new_link(L, state);
   lt_status status = lt_storage_wrap(&state->ctx, device, data, nbytes, &link->storage);
   if (status != LT_OK) ltl_discard_link(state, link);
   ltl_check_status(L, status);

@@ -7,6 +7,8 @@
 #include "bind/scope.h"
 #include "core/os.h"
 
+#include <string.h>
+
 uint64_t ltl_seal_secret;
 
 bool ltl_choose_seal_secret(void) {
@@ -66,18 +68,19 @@ ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int n
   return h;
 }
 
-static void free_outgrown_dims(ltl_handle *h) {
-  if (h->dims != h->room) free(h->dims);
-  h->dims = h->room;
+void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim) {
+  if (ndim <= h->capacity) return;
+  ltl_push_slot(L, h->state, LTL_OUTGROWN_DIMS);
+  lua_pushvalue(L, index);
+  int64_t *dims = ltl_new_userdata(L, 2 * sizeof *dims * LT_MAX_DIMS, false);
+  memcpy(dims, h->dims, 2 * sizeof *dims * h->capacity);
+  lua_rawset(L, -3);
+  lua_pop(L, 1);
+  h->dims = dims;
+  h->capacity = LT_MAX_DIMS;
 }
 
-bool ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
-  if (t->ndim > h->capacity) {
-    int64_t *dims = malloc(2 * sizeof(int64_t) * LT_MAX_DIMS);
-    if (!dims) return false;
-    h->dims = dims;
-    h->capacity = LT_MAX_DIMS;
-  }
+void ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
   h->offset = t->offset;
   h->end = lt_tensor_span(t).end;
   h->ndim = (int8_t)t->ndim;
@@ -86,7 +89,6 @@ bool ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
     h->dims[d] = t->shape[d];
     h->dims[t->ndim + d] = t->strides[d];
   }
-  return true;
 }
 
 ltl_link *ltl_new_link(ltl_state *state) {
@@ -132,7 +134,6 @@ ltl_link *ltl_detach(ltl_handle *h) {
   h->link = NULL;
   h->seal = 0;
   h->ndim = -1;
-  free_outgrown_dims(h);
   if (!link) return NULL;
   if (h->kind == LTL_POINTER) lt_storage_unexport(link->storage);
   if (h->kind == LTL_LEASE) link->lease = NULL;

@@ -110,9 +110,10 @@ static inline ltl_handle *ltl_check_tensor(lua_State *L, int index, lt_tensor *t
 ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
                             bool is_anchored);
 
-/* Gives a handle the layout of `t`. False means no memory, and needs more dimensions than it was
- * made with. */
-bool ltl_set_layout(ltl_handle *h, const lt_tensor *t);
+/* Makes room for more dimensions than the handle at `index` was made with. */
+void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim);
+
+void ltl_set_layout(ltl_handle *h, const lt_tensor *t);
 
 /* A link with no storage and no handle, or NULL. It must get both or be discarded. */
 ltl_link *ltl_new_link(ltl_state *state);

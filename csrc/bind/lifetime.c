@@ -72,8 +72,7 @@ static int l_from_shared(lua_State *L) {
   ltl_handle *h = ltl_push_handle(L, state, LTL_TENSOR, LT_MAX_DIMS, false);
   size_t length;
   const char *token = lua_tolstring(L, 1, &length);
-  ltl_link *link = ltl_new_link(state);
-  if (!link) ltl_check_status(L, ltl_no_memory(&state->ctx));
+  ltl_link *link = ltl_check_new_link(L, state);
   lt_tensor t;
   lt_status status = lt_share_take(&state->ctx, token, length, &t);
   if (status != LT_OK) ltl_discard_link(state, link);

@@ -61,7 +61,7 @@ static void create_slots(lua_State *L, ltl_state *state) {
       ltl_push_option_numbers(L);
     else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE)
       ltl_push_weak_table(L, "v");
-    else if (slot == LTL_SCOPES || slot == LTL_ANCHORS)
+    else if (slot == LTL_SCOPES || slot == LTL_ANCHORS || slot == LTL_OUTGROWN_DIMS)
       ltl_push_weak_table(L, "k");
     else
       lua_newtable(L);

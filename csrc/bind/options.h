@@ -11,8 +11,9 @@
   X(byte_offset)                                                                                   \
   X(byte_strides)                                                                                  \
   X(contiguous)                                                                                    \
-  X(deallocate) X(deleter) X(device) X(dtype) X(nbytes) X(non_blocking) X(offset) X(owner)         \
-      X(pinned) X(readonly) X(shape) X(strides) X(writable)
+  X(deallocate)                                                                                    \
+  X(deleter) X(device) X(dtype) X(nbytes) X(non_blocking) X(offset) X(owner) X(pinned) X(readonly) \
+      X(shape) X(strides) X(writable)
 
 typedef enum ltl_option {
 #define LTL_OPTION_ENUMERATOR(name) LTL_OPTION_##name,

@@ -84,9 +84,18 @@ void ltl_pacer_step_for_handles(lua_State *L, ltl_pacer *pacer) {
   if (may_step(L, pacer)) call_collector(L, pacer, LUA_GCSTEP, LTL_STEP_HANDLES / 4);
 }
 
+static bool is_main_thread(lua_State *L) {
+  bool is_main = lua_pushthread(L);
+  lua_pop(L, 1);
+  return is_main;
+}
+
 void ltl_collect(lua_State *L, ltl_state *state) {
   ltl_pacer *pacer = &state->pacer;
-  if (pacer->is_off || pacer->is_collecting || is_in_finalizer(L)) return;
+  /* On 5.3 this could spin for ever inside a finalizer, and a coroutine may be working for one. */
+  bool is_doubtful =
+      LUA_VERSION_NUM == 503 && lua_gc(L, LTL_GCISRUNNING, 0) == 0 && !is_main_thread(L);
+  if (pacer->is_off || pacer->is_collecting || is_doubtful || is_in_finalizer(L)) return;
   /* The second frees what only the finalized objects of the first kept alive. */
   for (int i = 0; i < 2; i++) call_collector(L, pacer, LUA_GCCOLLECT, 0);
   ltl_anchors_poll(L, state);

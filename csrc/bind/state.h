@@ -27,6 +27,7 @@ typedef enum ltl_slot {
   LTL_REACHABLE,       /* fragile link -> its canary, weakly */
   LTL_LEASES,          /* link -> the handle that stands for users outside this state */
   LTL_ALLOCATIONS,     /* link -> what a Lua allocator returned */
+  LTL_OUTGROWN_DIMS,   /* handle, weakly -> its shape and strides, after resize_ */
   LTL_POSTPONED,       /* anchors whose deleters would nest too deeply */
   LTL_LATE_MEMORY,     /* set of the memory of tensors made after closing */
   LTL_ERROR_HANDLER,

@@ -141,6 +141,7 @@ static int l_resize_tensor(lua_State *L) {
   ltl_check_open(L, h->state);
   lt_dims shape;
   ltl_check_no_more(L, ltl_check_leading_dims(L, 2, "the shape", &shape) - 1);
+  ltl_reserve_dims(L, 1, h, shape.count);
   lt_tensor t;
   int64_t old_end = plan_resize(L, &shape, &t), zero_from = t.storage->nbytes;
   /* Resizing runs Lua, which may change the tensor, so it is looked at again. */
@@ -151,7 +152,7 @@ static int l_resize_tensor(lua_State *L) {
   ltl_check_status(L, lt_tensor_lay_over(ctx, &t));
   int64_t stale = lt_min(lt_tensor_span(&t).end, zero_from) - old_end;
   if (stale > 0) ltl_check_status(L, lt_zero_bytes(ctx, t.storage, old_end, stale));
-  if (!ltl_set_layout(h, &t)) ltl_check_status(L, ltl_no_memory(ctx));
+  ltl_set_layout(h, &t);
   lua_settop(L, 1);
   return 1;
 }

@@ -51,11 +51,11 @@ static int push_reshaped(lua_State *L, const ltl_handle *h, lt_tensor *t, const 
   }
   ltl_check_usable(L, h);
   ltl_placement placement = ltl_placement_like(t);
-  ltl_handle *copy = ltl_push_copy(L, h, t, &placement, false);
-  ltl_unpack(copy, t);
-  lt_view_reshape(t, shape);
-  bool has_room = ltl_set_layout(copy, t);
-  ltl_check_result(L, lua_gettop(L), has_room ? LT_OK : ltl_no_memory(&h->state->ctx));
+  lt_tensor copy;
+  const ltl_handle *result =
+      ltl_push_new_tensor(L, &placement, shape->count, shape->at, false, &copy);
+  lt_tensor_set_shape(NULL, &copy, t->ndim, t->shape);
+  ltl_check_result(L, lua_gettop(L), ltl_copy(L, result, &copy, h, t, false));
   return 1;
 }
 

@@ -21,8 +21,10 @@ static inline void lt_list_append(lt_list *list, lt_node *node) {
 }
 
 static inline void lt_list_remove(lt_list *list, lt_node *node) {
-  *(list->first == node ? &list->first : &node->previous->next) = node->next;
-  *(list->last == node ? &list->last : &node->next->previous) = node->previous;
+  if (list->first == node) list->first = node->next;
+  if (list->last == node) list->last = node->previous;
+  if (node->previous) node->previous->next = node->next;
+  if (node->next) node->next->previous = node->previous;
 }
 
 #endif

@@ -20,15 +20,16 @@ static struct {
   unsigned fork_depth;  /* of the process that the workers run in */
   int workers;
 
-  _Alignas(64) atomic_uint job_number;
+  atomic_uint job_number;
   atomic_bool is_open;
   atomic_int inside, sleepers;
   int threads;
   int64_t piece;
   void (*work)(void *, int64_t, int64_t);
   void *argument;
-  share shares[LT_MAX_THREADS];
 } pool;
+
+static share shares[LT_MAX_THREADS];
 
 static void relax(void) {
 #if defined(__x86_64__)
@@ -40,7 +41,7 @@ static void relax(void) {
 
 static void take_part(int thread) {
   for (int i = 0; i < pool.threads; i++) {
-    share *from = &pool.shares[(thread + i) % pool.threads];
+    share *from = &shares[(thread + i) % pool.threads];
     while (from->next < from->end) {
       int64_t begin = atomic_fetch_add(&from->next, pool.piece);
       if (begin < from->end) pool.work(pool.argument, begin, lt_min(begin + pool.piece, from->end));
@@ -98,8 +99,8 @@ static void run_job(int threads, int64_t count) {
   int64_t each = lt_ceil_div(count, threads);
   pool.piece = lt_ceil_div(each, lt_min(lt_max(each / pool.piece, 1), PIECES_PER_THREAD));
   for (int i = 0; i < threads; i++) {
-    atomic_store_explicit(&pool.shares[i].next, i * each, memory_order_relaxed);
-    pool.shares[i].end = lt_min((i + 1) * each, count);
+    atomic_store_explicit(&shares[i].next, i * each, memory_order_relaxed);
+    shares[i].end = lt_min((i + 1) * each, count);
   }
   pool.is_open = true;
   pool.job_number++;

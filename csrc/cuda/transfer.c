@@ -16,7 +16,7 @@ static rows choose_rows(const lt_plan *plan, int on_device, int64_t *extents) {
   int64_t max_pitch = lt_gpu_of(lt_storage_device(gpu->storage))->max_pitch;
   bool has_runs = gpu->strides[0] == size;
   for (int d = 0; d < plan->ndim; d++) extents[d] = d == 0 && has_runs ? plan->shape[0] : 1;
-  rows chosen = {extents[0] * size, -1};
+  rows chosen = {has_runs ? plan->shape[0] * size : size, -1};
   for (int d = has_runs; d < plan->ndim; d++) {
     bool has_pitch =
         gpu->strides[d] >= chosen.width && lt_max(gpu->strides[d], host->strides[d]) <= max_pitch;
