@@ -29,6 +29,11 @@ SIMD_avx2 := -mavx2 -mfma -mf16c -mbmi2
 SIMD_avx512 := $(SIMD_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 LOOP_CFLAGS ?= -O3
 
+# glibc's vector maths. Before 2.35 it has too few functions to be worth a second path.
+MVEC := $(shell echo 'int _ZGVbN4v_erff(void); int main(void) { return _ZGVbN4v_erff(); }' | $(CC) -x c - -lmvec -lm -o /dev/null 2>/dev/null && echo -lmvec)
+# Integers wrap there, as they do in Lua.
+LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC $(if $(findstring clang,$(shell $(CC) --version)),-fveclib=libmvec -Wno-pass-failed))
+
 CUDA_SOURCES := $(if $(filter 1,$(CUDA)),$(filter-out %/absent.c,$(wildcard csrc/cuda/*.c)),csrc/cuda/absent.c)
 CORE_SOURCES := $(wildcard csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)
 LOOP_SOURCES := $(wildcard csrc/cpu/loops/*.c)
@@ -41,7 +46,7 @@ MODULE := $(BUILD)/$(LUA)/luatensor/core.so
 all: $(MODULE)
 
 # Without nodelete, lua_close would unmap the code under our threads and under older finalizers.
-LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete -o $@ $(filter %.o,$^) -ldl -lm
+LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete -o $@ $(filter %.o,$^) -ldl $(MVEC) -lm
 
 $(MODULE): $(BIND_OBJECTS) $(CORE_OBJECTS)
 	@mkdir -p $(@D)
@@ -58,7 +63,7 @@ $(BUILD)/objects/%.o: csrc/%.c $(BUILD)/settings
 define LOOP_RULE
 $(BUILD)/objects/$1/%.o: csrc/cpu/loops/%.c $(BUILD)/settings
 	@mkdir -p $$(@D)
-	$$(COMPILE) $$(LOOP_CFLAGS) $$(SIMD_$1) -DLT_SIMD=$1 -c $$< -o $$@
+	$$(COMPILE) $$(LOOP_CODE) $$(LOOP_CFLAGS) $$(SIMD_$1) -DLT_SIMD=$1 -c $$< -o $$@
 endef
 $(foreach level,$(SIMD_LEVELS),$(eval $(call LOOP_RULE,$(level))))
 
@@ -69,7 +74,7 @@ LUA_VERSION_NUMBER = $(shell echo LUA_VERSION_NUM | $(CC) $(LUA_CFLAGS) -include
 $(BUILD)/settings: FORCE
 	@command -v $(firstword $(CC)) >/dev/null || { echo "luatensor needs a C compiler: '$(CC)' was not found (Debian: apt install gcc)" >&2; exit 1; }
 	@[ "$(CUDA)" != 1 ] || [ -n "$(CUDA_INCDIR)" ] || { echo "CUDA=1 needs the CUDA Toolkit's headers: set CUDA_HOME" >&2; exit 1; }
-	@$(call REMEMBER,$(COMPILE) $(LOOP_CFLAGS) $(CUDA) $(CUDA_CFLAGS) $(LDFLAGS))
+	@$(call REMEMBER,$(COMPILE) $(LOOP_CODE) $(LOOP_CFLAGS) $(CUDA) $(CUDA_CFLAGS) $(LDFLAGS))
 
 $(BUILD)/$(LUA)/settings: $(BUILD)/settings FORCE
 	@case "$(LUA_VERSION_NUMBER)" in 50[1-5]) ;; *) echo "luatensor needs the headers of $(LUA): lua.h was not found. Install them and pkg-config (Debian: apt install pkg-config libluajit-5.1-dev, or liblua5.4-dev), or set LUA_INCDIR" >&2; exit 1;; esac

@@ -3,6 +3,7 @@
 #include "bind/convert.h"
 #include "bind/tables.h"
 #include "core/copy.h"
+#include "core/random.h"
 #include "core/sequence.h"
 #include "core/view.h"
 
@@ -67,23 +68,73 @@ static int l_zeros_like(lua_State *L) { return from_model(L, ZEROS); }
 static int l_ones_like(lua_State *L) { return from_model(L, ONES); }
 static int l_full_like(lua_State *L) { return from_model(L, GIVEN); }
 
-static int push_sequence(lua_State *L, const lt_sequence *sequence,
-                         const ltl_placement *placement) {
+/* Writes packed values into host memory. */
+typedef void producer(lt_context *ctx, void *recipe, const lt_tensor *t);
+
+static int push_produced(lua_State *L, const ltl_placement *placement, int ndim, const int64_t *shape, producer *produce, void *recipe) {
   lt_tensor t, on_host;
   lt_context *ctx = ltl_context(L);
-  ltl_push_new_tensor(L, placement, 1, &sequence->count, false, &t);
+  ltl_push_new_tensor(L, placement, ndim, shape, false, &t);
   if (placement->device == LT_CPU) {
-    lt_sequence_write(sequence, t.storage->data);
+    produce(ctx, recipe, &t);
     return 1;
   }
-  lt_status status = lt_tensor_new(ctx, LT_CPU, t.dtype, 1, t.shape, &on_host);
+  lt_status status = lt_tensor_new(ctx, LT_CPU, t.dtype, ndim, shape, &on_host);
   if (status == LT_OK) {
-    lt_sequence_write(sequence, on_host.storage->data);
+    produce(ctx, recipe, &on_host);
     status = lt_copy(ctx, &t, &on_host, true);
     lt_storage_release(ctx, on_host.storage);
   }
   ltl_check_result(L, lua_gettop(L), status);
   return 1;
+}
+
+static void produce_sequence(lt_context *ctx, void *sequence, const lt_tensor *t) {
+  (void)ctx;
+  lt_sequence_write(sequence, t->storage->data);
+}
+
+static int push_sequence(lua_State *L, lt_sequence *sequence, const ltl_placement *placement) {
+  return push_produced(L, placement, 1, &sequence->count, produce_sequence, sequence);
+}
+
+static void produce_draw(lt_context *ctx, void *draw, const lt_tensor *t) {
+  lt_draw_write(ctx, draw, t->dtype, lt_tensor_numel(t), t->storage->data);
+}
+
+static int draw_reals(lua_State *L, lt_distribution distribution) {
+  lt_dims shape;
+  int next = ltl_check_leading_dims(L, 1, "the shape", &shape);
+  ltl_placement placement = ltl_check_placement(L, next, LT_FLOAT32, LT_CPU);
+  lt_draw draw;
+  ltl_check_status(L, lt_draw_reals(ltl_context(L), distribution, placement.dtype, &draw));
+  return push_produced(L, &placement, shape.count, shape.at, produce_draw, &draw);
+}
+
+static int l_rand(lua_State *L) { return draw_reals(L, LT_UNIFORM); }
+static int l_randn(lua_State *L) { return draw_reals(L, LT_NORMAL); }
+
+static int l_randint(lua_State *L) {
+  lt_scalar low = ltl_check_number(L, 1, "low"), high = ltl_check_number(L, 2, "high");
+  lt_dims shape;
+  ltl_check_dims(L, 3, "the shape", &shape);
+  ltl_placement placement = ltl_check_placement(L, 4, LT_INT64, LT_CPU);
+  lt_draw draw;
+  ltl_check_status(L, lt_draw_wholes(ltl_context(L), low, high, placement.dtype, &draw));
+  return push_produced(L, &placement, shape.count, shape.at, produce_draw, &draw);
+}
+
+static int l_manual_seed(lua_State *L) {
+  ltl_check_no_more(L, 1);
+  lt_scalar seed = ltl_check_number(L, 1, "the seed");
+  lt_dtype dtype = lt_scalar_fits(seed, LT_INT64) ? LT_INT64 : LT_UINT64;
+  if (!lt_scalar_fits(seed, dtype)) {
+    ltl_raise(L, "the seed must be an integer of at most 64 bits, got %s", lt_scalar_text(seed).chars);
+  }
+  uint64_t bits;
+  lt_scalar_cast(seed, dtype, &bits);
+  lt_random_seed(ltl_context(L), bits);
+  return 0;
 }
 
 static int l_range(lua_State *L) {
@@ -152,6 +203,6 @@ const luaL_Reg ltl_create_functions[] = {{"tensor", l_tensor},
                                          {"full_like", l_full_like},
                                          {"range", l_range},
                                          {"linspace", l_linspace},
-                                         {"eye", l_eye},
+                                         {"eye", l_eye},{"rand", l_rand},{"randn", l_randn},{"randint", l_randint},{"manual_seed", l_manual_seed},
                                          {"from_bytes", l_from_bytes},
                                          {NULL, NULL}};

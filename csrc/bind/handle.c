@@ -83,6 +83,7 @@ void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim) {
 void ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
   h->offset = t->offset;
   h->end = lt_tensor_span(t).end;
+  h->is_contiguous = lt_tensor_is_contiguous(t);
   h->ndim = (int8_t)t->ndim;
   h->dtype = (uint8_t)t->dtype;
   for (int d = 0; d < t->ndim; d++) {

@@ -47,7 +47,8 @@ struct ltl_handle {
   uint8_t dtype;
   bool is_writable; /* known to be: it is worked out at the first write */
   uint8_t kind, capacity;
-  bool is_kept, is_late, is_revived;
+  bool is_contiguous, is_late;
+  bool is_kept : 1, is_revived : 1;
   int64_t room[];
 };
 

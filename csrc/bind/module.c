@@ -97,6 +97,9 @@ static void fill_tensor_metatable(lua_State *L) {
   set_named(L, "__newindex", "index", ltl_new_index);
   set_named(L, "__len", "length", ltl_length);
   set_named(L, "__tostring", "tostring", ltl_tensor_to_string);
+  for (const ltl_operator *entry = ltl_operators; entry->event; entry++) {
+    set_named(L, entry->event, entry->name, entry->function);
+  }
   protect_metatable(L, "luatensor.Tensor", ltl_free_tensor);
   lua_pop(L, 1);
 }
@@ -127,7 +130,7 @@ static void push_module(lua_State *L) {
   ltl_push_copy_of(L, METHODS);
   set_functions(L, (const luaL_Reg *[]){ltl_create_functions, ltl_blob_functions,
                                         ltl_lifetime_functions, ltl_storage_functions,
-                                        ltl_runtime_functions, NULL});
+                                        ltl_runtime_functions, ltl_join_functions, NULL});
   lua_newtable(L);
   set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, NULL});
   lua_newtable(L);
@@ -150,6 +153,8 @@ static void push_internals(lua_State *L, const ltl_state *state) {
   lua_setfield(L, -2, "helpers");
   ltl_push_slot(L, state, LTL_DTYPE_NUMBERS);
   lua_setfield(L, -2, "dtype_numbers");
+  ltl_push_ffi_ops(L);
+  lua_setfield(L, -2, "ops");
   set_named(L, "open_scope", "scope", ltl_open_scope);
   set_named(L, "close_scope", "scope", ltl_close_scope);
   set_named(L, "format_float", "tostring", ltl_format_float);
@@ -168,7 +173,7 @@ static int open_library(lua_State *L) {
   lua_newtable(L);
   set_functions(L, (const luaL_Reg *[]){ltl_describe_methods, ltl_access_methods, ltl_view_methods,
                                         ltl_convert_methods, ltl_pointer_methods,
-                                        ltl_lifetime_methods, ltl_storage_tensor_methods, NULL});
+                                        ltl_lifetime_methods, ltl_storage_tensor_methods, ltl_elementwise_methods, ltl_reduce_methods, ltl_index_methods, ltl_algebra_methods, NULL});
   fill_tensor_metatable(L);
   fill_other_metatables(L, state);
   push_module(L);

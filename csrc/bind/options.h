@@ -4,16 +4,13 @@
 
 #include "bind/arguments.h"
 
+/* clang-format off */
 #define LTL_OPTIONS(X)                                                                             \
-  X(address)                                                                                       \
-  X(allocate)                                                                                      \
-  X(allocator)                                                                                     \
-  X(byte_offset)                                                                                   \
-  X(byte_strides)                                                                                  \
-  X(contiguous)                                                                                    \
-  X(deallocate)                                                                                    \
-  X(deleter) X(device) X(dtype) X(nbytes) X(non_blocking) X(offset) X(owner) X(pinned) X(readonly) \
-      X(shape) X(strides) X(writable)
+  X(allocate) X(allocator) X(alpha) X(atol) X(byte_offset) X(byte_strides)              \
+  X(contiguous) X(correction) X(deallocate) X(deleter) X(descending) X(device) X(dtype)            \
+  X(equal_nan) X(keepdim) X(largest) X(nbytes) X(non_blocking) X(offset) X(out) X(owner) X(p)      \
+  X(pinned) X(readonly) X(rtol) X(shape) X(strides) X(writable)
+/* clang-format on */
 
 typedef enum ltl_option {
 #define LTL_OPTION_ENUMERATOR(name) LTL_OPTION_##name,
@@ -41,6 +38,9 @@ static inline ltl_options ltl_check_options(lua_State *L, int index, uint32_t al
   lua_settop(L, index);
   return ltl_read_options(L, index, allowed);
 }
+
+/* Reads a dimension, which is the last if it is left out, and the options after it. */
+ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed, int *dim);
 
 /* Whether the value at `index` is a table whose first key is a name. */
 bool ltl_is_options(lua_State *L, int index);

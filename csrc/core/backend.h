@@ -4,6 +4,7 @@
 
 #include "core/allocator.h"
 
+typedef struct lt_compute lt_compute;
 typedef struct lt_plan lt_plan;
 typedef struct lt_pool lt_pool;
 
@@ -14,6 +15,8 @@ typedef struct lt_backend {
   lt_status (*open)(lt_context *ctx, lt_device device, lt_pool **pool);
   /* Operand 1 into operand 0, converting. May rearrange the plan. */
   lt_status (*copy)(lt_context *ctx, lt_plan *plan, bool non_blocking);
+  /* NULL if the device only holds and moves memory. */
+  const lt_compute *compute;
 } lt_backend;
 
 extern const lt_backend lt_cpu_backend, lt_cuda_backend;

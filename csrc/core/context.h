@@ -14,9 +14,16 @@ typedef struct lt_tally {
   lt_node node;
 } lt_tally;
 
+typedef struct lt_generator {
+  uint64_t seed, streams_used;
+  bool is_chosen;
+  unsigned seeded_at; /* one more than the fork depth at which the system gave the seed */
+} lt_generator;
+
 struct lt_context {
   bool is_open;
   lt_tally tally;
+  lt_generator generator;
   lt_recycler small_storages;
   char message[1024]; /* why the last failing call failed */
 };

@@ -33,6 +33,15 @@ static inline int64_t lt_dtype_size(lt_dtype dtype) {
   return sizes[dtype];
 }
 
+/* Runs `statement` with the constant SIZE equal to `size`, which is that of some dtype. */
+#define LT_FOR_SIZE(size, statement) \
+  do { \
+    if ((size) == 4) { enum { SIZE = 4 }; statement; } \
+    else if ((size) == 8) { enum { SIZE = 8 }; statement; } \
+    else if ((size) == 1) { enum { SIZE = 1 }; statement; } \
+    else { enum { SIZE = 2 }; statement; } \
+  } while (0)
+
 static inline lt_kind lt_dtype_kind(lt_dtype dtype) {
 #define LT_DTYPE_KIND(name, id, type, kind, ...) [id] = (kind),
   static const uint8_t kinds[] = {LT_DTYPES(LT_DTYPE_KIND, )};
@@ -47,6 +56,11 @@ static inline const char *lt_dtype_name(lt_dtype dtype) {
 #define LT_DTYPE_NAME(name, id, ...) [id] = #name,
   static const char *const names[] = {LT_DTYPES(LT_DTYPE_NAME, )};
   return dtype == LT_BOOL ? "bool" : names[dtype]; /* `bool` is a macro, so not a row's name */
+}
+
+/* The significant bits of a float dtype. */
+static inline int lt_dtype_precision(lt_dtype dtype) {
+  return dtype == LT_FLOAT64 ? 53 : dtype == LT_FLOAT32 ? 24 : dtype == LT_FLOAT16 ? 11 : 8;
 }
 
 /* The range of a dtype that is not a float. */

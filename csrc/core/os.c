@@ -58,10 +58,16 @@ void lt_sleep_on(lt_lock_name name) {
 
 unsigned lt_os_fork_depth(void) { return fork_depth; }
 
-bool lt_os_start_thread(void *(*run)(void *), void *argument) {
+/* New threads inherit the mask. Gives the one to restore. */
+static sigset_t block_signals(void) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);
+  return before;
+}
+
+bool lt_os_start_thread(void *(*run)(void *), void *argument) {
+  sigset_t before = block_signals();
   pthread_t thread;
   bool started = pthread_create(&thread, NULL, run, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &before, NULL);
@@ -106,7 +112,9 @@ bool lt_os_lock_pages(void *data, int64_t nbytes) { return mlock(data, (size_t)n
 void lt_os_unlock_pages(void *data, int64_t nbytes) { munlock(data, (size_t)nbytes); }
 
 void *lt_os_load_library(const char *name, const char **reason) {
+  sigset_t before = block_signals();
   void *library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+  pthread_sigmask(SIG_SETMASK, &before, NULL);
   if (!library) *reason = dlerror();
   return library;
 }

@@ -17,21 +17,47 @@ static int64_t broadcast_stride(const lt_tensor *t, int ndim, int dim) {
   return own < 0 || t->shape[own] == 1 ? 0 : t->strides[own] * lt_dtype_size(t->dtype);
 }
 
+/* The bytes that `t` reaches from its first element, leaving out steps of whole periods. */
+static lt_span span_within(const lt_tensor *t, int64_t period) {
+  int64_t size = lt_dtype_size(t->dtype);
+  lt_span span = {0, size};
+  for (int d = 0; d < t->ndim; d++) {
+    int64_t stride = t->strides[d] * size, reach = stride % period ? (t->shape[d] - 1) * stride : 0;
+    span.begin += lt_min(reach, 0);
+    span.end += lt_max(reach, 0);
+  }
+  return span;
+}
+
+/* Whether the two keep to different fields of a repeating record, as the attributes of vertices or
+ * the halves of an image do. */
+static bool interleave(const lt_tensor *a, const lt_tensor *b) {
+  int64_t apart = (int64_t)((uintptr_t)lt_tensor_data(b) - (uintptr_t)lt_tensor_data(a));
+  for (int d = 0; d < a->ndim; d++) {
+    int64_t period = lt_abs(a->strides[d]) * lt_dtype_size(a->dtype);
+    if (period == 0 || a->shape[d] == 1) continue;
+    lt_span first = span_within(a, period), second = span_within(b, period);
+    int64_t start = ((apart + second.begin - first.begin) % period + period) % period;
+    if (start >= first.end - first.begin && start + second.end - second.begin <= period) return true;
+  }
+  return false;
+}
+
 lt_overlap lt_find_overlap(const lt_tensor *target, const lt_tensor *source) {
   if (lt_tensor_device(target) != lt_tensor_device(source)) return LT_DISJOINT;
   lt_span a = lt_tensor_span(target), b = lt_tensor_span(source);
   int64_t apart = (int64_t)((uintptr_t)source->storage->data - (uintptr_t)target->storage->data);
-  if (a.end <= b.begin + apart || b.end + apart <= a.begin) return LT_DISJOINT;
+  if (a.end == 0 || b.end == 0 || a.end <= b.begin + apart || b.end + apart <= a.begin) return LT_DISJOINT;
   bool is_identical = lt_tensor_data(target) == lt_tensor_data(source) &&
                       target->dtype == source->dtype && source->ndim <= target->ndim;
   for (int d = 0; is_identical && d < target->ndim; d++) {
     is_identical =
         broadcast_stride(target, target->ndim, d) == broadcast_stride(source, target->ndim, d);
   }
-  return is_identical ? LT_IDENTICAL : LT_OVERLAPPING;
+  return is_identical ? LT_IDENTICAL : interleave(target, source) ? LT_DISJOINT : LT_OVERLAPPING;
 }
 
-void lt_plan_init(lt_plan *plan, int count, const lt_tensor *const *tensors) {
+void lt_plan_init_following(lt_plan *plan, int count, const lt_tensor *const *tensors, int lead) {
   int ndim = tensors[0]->ndim;
   plan->ndim = ndim;
   plan->operand_count = count;
@@ -45,7 +71,7 @@ void lt_plan_init(lt_plan *plan, int count, const lt_tensor *const *tensors) {
       operand->strides[d] = broadcast_stride(tensors[i], ndim, ndim - 1 - d);
     }
   }
-  lt_plan_follow(plan, 0);
+  lt_plan_follow(plan, lead);
 }
 
 static void swap(int64_t *values, int a, int b) {

@@ -6,7 +6,7 @@
 
 #include "core/tensor.h"
 
-#define LT_MAX_OPERANDS 4
+#define LT_MAX_OPERANDS 5
 
 typedef struct lt_operand {
   lt_storage *storage;
@@ -34,9 +34,13 @@ typedef enum lt_overlap {
 /* Compares addresses, since two storages may wrap one buffer. It may overstate. */
 lt_overlap lt_find_overlap(const lt_tensor *target, const lt_tensor *source);
 
-/* Plans over the shape of the first tensor, in its memory order. All are entered, broadcast to
- * that shape and have elements. */
-void lt_plan_init(lt_plan *plan, int count, const lt_tensor *const *tensors);
+/* Plans over the shape of the first tensor, in the memory order of the one at `lead`. All are
+ * entered, broadcast to that shape and have elements. */
+void lt_plan_init_following(lt_plan *plan, int count, const lt_tensor *const *tensors, int lead);
+
+static inline void lt_plan_init(lt_plan *plan, int count, const lt_tensor *const *tensors) {
+  lt_plan_init_following(plan, count, tensors, 0);
+}
 
 /* Walks forwards through the memory of operand `lead` instead, and merges dimensions again. */
 void lt_plan_follow(lt_plan *plan, int lead);

@@ -18,16 +18,6 @@ lt_text lt_dims_text(int count, const int64_t *values) {
   return text;
 }
 
-bool lt_tensor_is_contiguous(const lt_tensor *t) {
-  int64_t expected = 1;
-  bool in_order = true;
-  for (int d = t->ndim; d-- > 0;) {
-    in_order &= t->shape[d] == 1 || t->strides[d] == expected;
-    expected *= t->shape[d];
-  }
-  return in_order || expected == 0;
-}
-
 bool lt_tensor_same_shape(const lt_tensor *a, const lt_tensor *b) {
   if (a->ndim != b->ndim) return false;
   for (int d = 0; d < a->ndim; d++) {

@@ -63,7 +63,16 @@ static inline lt_status lt_tensor_enter(lt_context *ctx, const lt_tensor *t) {
   return lt_storage_enter(ctx, t->storage, lt_tensor_span(t).end);
 }
 
-bool lt_tensor_is_contiguous(const lt_tensor *t);
+static inline bool lt_tensor_is_contiguous(const lt_tensor *t) {
+  int64_t expected = 1;
+  bool in_order = true;
+  for (int d = t->ndim; d-- > 0;) {
+    in_order &= t->shape[d] == 1 || t->strides[d] == expected;
+    expected *= t->shape[d];
+  }
+  return in_order || expected == 0;
+}
+
 bool lt_tensor_same_shape(const lt_tensor *a, const lt_tensor *b);
 
 /* Refuses negative sizes, and products past LT_MAX_BYTES even where another size is 0. */

@@ -22,6 +22,12 @@ void lt_view_permute(lt_tensor *t, const int *order) {
   }
 }
 
+void lt_view_move_to_end(lt_tensor *t, unsigned dims) {
+  int order[LT_MAX_DIMS] = {0}, others = 0, moved = t->ndim - __builtin_popcount(dims);
+  for (int d = 0; d < t->ndim; d++) order[dims >> d & 1 ? moved++ : others++] = d;
+  lt_view_permute(t, order);
+}
+
 void lt_view_flip(lt_tensor *t, int dim) {
   lt_view_slice(t, dim, t->shape[dim] - 1, t->shape[dim], -1);
 }

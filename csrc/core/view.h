@@ -25,6 +25,10 @@ static inline void lt_view_select(lt_tensor *t, int dim, int64_t index) {
 
 void lt_view_transpose(lt_tensor *t, int a, int b);
 void lt_view_permute(lt_tensor *t, const int *order);
+
+/* Puts the dimensions that are set in `dims` after the others. */
+void lt_view_move_to_end(lt_tensor *t, unsigned dims);
+
 void lt_view_flip(lt_tensor *t, int dim);
 void lt_view_diagonal(lt_tensor *t, int64_t offset, int rows, int columns);
 lt_status lt_view_unsqueeze(lt_context *ctx, lt_tensor *t, int dim);

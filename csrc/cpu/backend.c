@@ -2,6 +2,7 @@
 
 #include "core/host_memory.h"
 #include "cpu/cpu.h"
+#include "cpu/kernels.h"
 
 static lt_status open_cpu(lt_context *ctx, lt_device device, lt_pool **pool) {
   (void)ctx, (void)device;
@@ -23,4 +24,15 @@ static lt_status copy(lt_context *ctx, lt_plan *plan, bool non_blocking) {
   return LT_OK;
 }
 
-const lt_backend lt_cpu_backend = {open_cpu, copy};
+static const lt_compute compute = {.map = lt_cpu_map,
+                                   .reduce = lt_cpu_reduce,
+                                   .scan = lt_cpu_scan,
+                                   .find = lt_cpu_find,
+                                   .sort = lt_cpu_sort,
+                                   .resolve_indices = lt_cpu_resolve_indices,
+                                   .index = lt_cpu_index,
+                                   .select = lt_cpu_select,
+                                   .locate = lt_cpu_locate,
+                                   .multiply = lt_cpu_multiply};
+
+const lt_backend lt_cpu_backend = {open_cpu, copy, &compute};

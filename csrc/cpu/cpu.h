@@ -2,7 +2,7 @@
 #ifndef LT_CPU_H
 #define LT_CPU_H
 
-#include "core/plan.h"
+#include "core/compute.h"
 
 #define LT_MAX_THREADS 256
 
@@ -23,5 +23,16 @@ void lt_cpu_cast(lt_dtype to, void *target, lt_dtype from, const void *source, i
 
 /* Operand 1 into operand 0, where nothing is pending on either. May rearrange the plan. */
 void lt_cpu_copy(lt_plan *plan);
+
+/* Runs a row of the op table over packed elements of a working dtype, on this thread. */
+void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, int64_t count);
+
+/* Likewise, folds at least one of them to one value. */
+void lt_cpu_fold(lt_op fold, lt_dtype dtype, void *out, const void *values, int64_t count);
+
+void lt_cpu_draw(const lt_draw *draw, lt_dtype dtype, int64_t count, void *out);
+
+/* The CBLAS once a large product has loaded one, or NULL. */
+const char *lt_cpu_blas_name(void);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef LT_LOOPS_H
 #define LT_LOOPS_H
 
-#include "core/dtype.h"
+#include "core/compute.h"
 
 /* Rows of elements in memory. Both strides count bytes. */
 typedef struct lt_grid {
@@ -14,10 +14,43 @@ typedef struct lt_grid {
 typedef void lt_cast_loop(void *restrict target, const void *restrict source, int64_t count);
 typedef void lt_move_loop(lt_grid target, lt_grid source, int64_t width, int64_t height);
 
+/* Over packed elements. `out` may be one of the inputs. */
+typedef void lt_map_loop(void *out, const void *const *inputs, int64_t count);
+
+/* Over rows of up to LT_SHORT_ROW packed elements, wherever they lie. Grid 0 is the result. */
+typedef void lt_row_loop(const lt_grid *grids, int64_t width, int64_t height);
+#define LT_SHORT_ROW 4
+
+/* Folds each packed row to one value. */
+typedef void lt_fold_loop(void *out, const void *rows, int64_t width, int64_t height);
+
+/* A loop that calls the maths library takes only multiples of this many bytes. Its vector and scalar
+ * routines round differently, and a value must not depend on where it stands. */
+#define LT_LIBM_BLOCK 64
+
+/* For one working dtype. What it lacks is NULL. */
+typedef struct lt_typed_loops {
+  lt_map_loop *map[LT_OP_COUNT];
+  lt_row_loop *rows[LT_OP_COUNT];
+  lt_fold_loop *fold[LT_OP_COUNT];
+  void (*find)(const lt_lines *lines, const void *wanted, int64_t *out);
+  void (*multiply)(const lt_product *product);
+} lt_typed_loops;
+
+/* Values from Philox blocks. The counts are multiples of LT_DRAW_UNIT. */
+#define LT_DRAW_UNIT 32
+typedef struct lt_random_loops {
+  void (*words)(const lt_draw *draw, uint64_t first_block, int64_t count, uint32_t *out);
+  void (*floats)(const uint32_t *words, int precision, bool is_normal, int64_t count, float *out);
+  void (*doubles)(const uint32_t *words, int precision, bool is_normal, int64_t count, double *out);
+} lt_random_loops;
+
 typedef struct lt_loops {
   const char *name;
   lt_cast_loop *const (*cast)[LT_DTYPE_COUNT]; /* [to][from] */
   lt_move_loop *const *move;                   /* [element size] */
+  const lt_typed_loops *const *typed;          /* [dtype] */
+  const lt_random_loops *random;
 } lt_loops;
 
 /* The best that the processor has, unless LUATENSOR_SIMD names a lesser set. */

@@ -6,6 +6,7 @@
 ---@field methods table<string, function>
 ---@field helpers table<string, function> Where C finds the Lua functions that it calls.
 ---@field dtype_numbers table<string, integer>
+---@field ops { entry: string, [integer]: { name: string, arity: integer } } The op table.
 ---@field open_scope fun(): table
 ---@field close_scope fun(scope: table, succeeded: boolean, ...: any): ...
 ---@field get_printable fun(t: userdata, ...: integer): number|string
@@ -31,5 +32,6 @@ return open(function(lt, internals)
   -- The interpreter runs FFI code far slower than it calls C.
   if has_ffi and jit.status() and package.loaded.debug then
     require "luatensor.fast_access"(ffi, lt, internals)
+    require "luatensor.fast_ops"(ffi, lt, internals)
   end
 end)

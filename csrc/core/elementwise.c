@@ -1,0 +1,173 @@
+#include "core/elementwise.h"
+
+/* A tensor with no dimensions counts only if it is of a higher category than the others. */
+static lt_dtype promote_tensors(const lt_argument *arguments, int first, int arity) {
+  lt_dtype dimensioned = LT_DTYPE_COUNT, alone = LT_DTYPE_COUNT;
+  bool are_booleans = true;
+  for (int i = first; i < arity; i++) {
+    const lt_tensor *t = arguments[i].tensor;
+    are_booleans &= !t && arguments[i].number.kind == LT_KIND_BOOL;
+    if (!t) continue;
+    lt_dtype *so_far = t->ndim > 0 ? &dimensioned : &alone;
+    *so_far = *so_far == LT_DTYPE_COUNT ? t->dtype : lt_promote(*so_far, t->dtype);
+  }
+  if (alone == LT_DTYPE_COUNT && dimensioned == LT_DTYPE_COUNT) {
+    return are_booleans ? LT_BOOL : LT_FLOAT32;
+  }
+  if (alone == LT_DTYPE_COUNT || dimensioned == LT_DTYPE_COUNT) {
+    return alone == LT_DTYPE_COUNT ? dimensioned : alone;
+  }
+  return lt_dtype_category(alone) > lt_dtype_category(dimensioned) ? alone : dimensioned;
+}
+
+static lt_op mirrored(lt_op op) {
+  switch (op) {
+  case LT_OP_lt: return LT_OP_gt;
+  case LT_OP_le: return LT_OP_ge;
+  case LT_OP_gt: return LT_OP_lt;
+  case LT_OP_ge: return LT_OP_le;
+  default: return op;
+  }
+}
+
+/* Restates a comparison with a number that the integer dtype cannot hold as one with a number that
+ * it can, and the same answers. */
+static lt_op compare_exactly(lt_op op, lt_argument *arguments, lt_dtype dtype) {
+  if (!arguments[0].tensor) {
+    lt_argument number = arguments[0];
+    arguments[0] = arguments[1];
+    arguments[1] = number;
+    op = mirrored(op);
+  }
+  lt_scalar *number = &arguments[1].number;
+  if (lt_scalar_fits(*number, dtype)) return op;
+  double value = lt_scalar_to_double(*number);
+  bool asks_less = op == LT_OP_lt || op == LT_OP_le, asks_more = op == LT_OP_gt || op == LT_OP_ge;
+  if ((asks_less || asks_more) && number->kind == LT_KIND_FLOAT &&
+      lt_scalar_fits(lt_scalar_real(floor(value)), dtype)) {
+    number->real = floor(value);
+    return asks_less ? LT_OP_le : LT_OP_gt;
+  }
+  bool always_holds = op == LT_OP_ne || (asks_less && value > 0) || (asks_more && value < 0);
+  *number = lt_scalar_integer(lt_dtype_lowest(dtype));
+  return always_holds ? LT_OP_ge : LT_OP_lt;
+}
+
+static lt_status inspect_second_number(lt_context *ctx, lt_op *op, double value, lt_dtype dtype) {
+  bool is_float = lt_dtype_is_float(dtype);
+  if (*op != LT_OP_pow) {
+    if (is_float || value != 0) return LT_OK;
+    return lt_refuse(ctx, "division of %s by zero", lt_dtype_name(dtype));
+  }
+  if (!is_float && value < 0) {
+    return lt_refuse(ctx, "%s has no negative powers, got %s; convert with to(\"float32\")",
+                     lt_dtype_name(dtype), lt_scalar_text(lt_scalar_real(value)).chars);
+  }
+  if (value == 2) *op = LT_OP_square;
+  else if (value == 3) *op = LT_OP_cube;
+  else if (is_float && value == 0.5) *op = LT_OP_sqrt;
+  else if (is_float && value == -0.5) *op = LT_OP_rsqrt;
+  else if (is_float && value == -1) *op = LT_OP_reciprocal;
+  return LT_OK;
+}
+
+static lt_status plan_constant(lt_context *ctx, lt_scalar number, bool is_truth, lt_input *input) {
+  if (is_truth) number = lt_scalar_integer(lt_scalar_to_double(number) != 0);
+  input->operand = 0;
+  LT_TRY(lt_scalar_store(ctx, number, input->rounded, &input->constant));
+  if (input->rounded == input->dtype) return LT_OK;
+  lt_scalar_cast(lt_scalar_load(input->rounded, &input->constant), input->dtype, &input->constant);
+  return LT_OK;
+}
+
+static lt_status plan_operand(lt_context *ctx, const lt_tensor *t, lt_input *input,
+                              lt_expression *out) {
+  if (out->operand_count == 1) out->form.device = lt_tensor_device(t);
+  LT_TRY(lt_check_devices(ctx, out->form.device, lt_tensor_device(t)));
+  input->operand = out->operand_count++;
+  out->operands[input->operand] = t;
+  return lt_broadcast_shapes(ctx, &out->form.shape, t->ndim, t->shape);
+}
+
+lt_status lt_expression_plan_as(lt_context *ctx, lt_op op, const lt_argument *arguments,
+                                lt_dtype dtype, lt_expression *out) {
+  const lt_op_row *row = &lt_ops[op];
+  lt_map *map = &out->map;
+  map->op = op;
+  map->dtype = lt_working_dtype(dtype);
+  map->produced = row->rule == LT_RULE_COMPARE ? LT_BOOL : map->dtype;
+  map->rounded = out->form.dtype = row->rule == LT_RULE_COMPARE ? LT_BOOL : dtype;
+  out->form.shape.count = 0;
+  out->operand_count = 1;
+  for (int i = 0; i < row->arity; i++) {
+    lt_input *input = &map->inputs[i];
+    bool is_truth = row->rule == LT_RULE_LOGIC || (row->rule == LT_RULE_SELECT && i == 0);
+    input->rounded = is_truth ? LT_BOOL : dtype;
+    input->dtype = is_truth ? LT_BOOL : map->dtype;
+    LT_TRY(arguments[i].tensor ? plan_operand(ctx, arguments[i].tensor, input, out)
+                               : plan_constant(ctx, arguments[i].number, is_truth, input));
+  }
+  return LT_OK;
+}
+
+lt_status lt_expression_plan(lt_context *ctx, lt_op op, const lt_argument *given,
+                             lt_expression *out) {
+  const lt_op_row *row = &lt_ops[op];
+  bool selects = row->rule == LT_RULE_SELECT;
+  if (selects && (given[0].tensor ? given[0].tensor->dtype != LT_BOOL
+                                  : given[0].number.kind != LT_KIND_BOOL)) {
+    return lt_refuse(ctx, "the mask must be bool, got %s",
+                     given[0].tensor ? lt_dtype_name(given[0].tensor->dtype) : "a number");
+  }
+  lt_dtype dtype = row->rule == LT_RULE_LOGIC ? LT_BOOL : promote_tensors(given, selects, row->arity);
+  if (row->rule == LT_RULE_FLOAT && !lt_dtype_is_float(dtype)) dtype = LT_FLOAT32;
+  if (!lt_op_takes(op, dtype)) return lt_refuse(ctx, "not defined for %s", lt_dtype_name(dtype));
+  if (row->arity != 2 || (given[0].tensor && given[1].tensor)) {
+    return lt_expression_plan_as(ctx, op, given, dtype, out);
+  }
+  lt_argument arguments[LT_MAX_INPUTS] = {given[0], given[1]};
+  if (row->rule == LT_RULE_COMPARE && !lt_dtype_is_float(dtype)) {
+    op = compare_exactly(op, arguments, dtype);
+  } else if (lt_op_inspects_numbers(op) && !given[1].tensor) {
+    LT_TRY(inspect_second_number(ctx, &op, lt_scalar_to_double(given[1].number), dtype));
+  }
+  return lt_expression_plan_as(ctx, op, arguments, dtype, out);
+}
+
+lt_status lt_expression_read(lt_job *job, const lt_expression *expression) {
+  for (int i = 1; i < expression->operand_count; i++) {
+    LT_TRY(lt_job_read(job, expression->operands[i]));
+  }
+  return LT_OK;
+}
+
+static void run(const lt_job *job, const lt_map *map, int count, const lt_tensor **operands) {
+  lt_plan plan;
+  lt_plan_init(&plan, count, operands);
+  job->backend->compute->map(&plan, map);
+}
+
+lt_status lt_elementwise(lt_job *job, const lt_expression *expression, const lt_tensor *target) {
+  LT_TRY(lt_job_write(job, target));
+  LT_TRY(lt_expression_read(job, expression));
+  if (lt_tensor_numel(target) == 0) return LT_OK;
+  lt_tensor snapshots[LT_MAX_OPERANDS];
+  const lt_tensor *operands[LT_MAX_OPERANDS] = {target};
+  for (int i = 1; i < expression->operand_count; i++) {
+    operands[i] = expression->operands[i];
+    if (lt_find_overlap(target, operands[i]) != LT_OVERLAPPING) continue;
+    LT_TRY(lt_job_copy(job, operands[i], operands[i]->dtype, &snapshots[i]));
+    operands[i] = &snapshots[i];
+  }
+  run(job, &expression->map, expression->operand_count, operands);
+  return LT_OK;
+}
+
+lt_status lt_apply(lt_job *job, lt_op op, const lt_tensor *target, const lt_argument *arguments) {
+  if (lt_tensor_numel(target) == 0) return LT_OK;
+  lt_expression expression;
+  LT_TRY(lt_expression_plan_as(job->ctx, op, arguments, target->dtype, &expression));
+  expression.operands[0] = target;
+  run(job, &expression.map, expression.operand_count, expression.operands);
+  return LT_OK;
+}

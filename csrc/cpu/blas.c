@@ -1,0 +1,102 @@
+#include "cpu/blas.h"
+
+#include "core/os.h"
+#include "cpu/cpu.h"
+
+#include <pthread.h>
+
+/* The CBLAS standard's values, so that building needs no header. */
+enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
+
+#define GEMM(real)                                                                                 \
+  (int order, int transposes_a, int transposes_b, int m, int n, int k, real alpha, const void *a,  \
+   int a_stride, const void *b, int b_stride, real beta, void *c, int c_stride)
+#define GEMV(real)                                                                                 \
+  (int order, int transposes, int m, int n, real alpha, const void *a, int a_stride, const void *x, \
+   int x_stride, real beta, void *y, int y_stride)
+
+static struct {
+  void(*sgemm) GEMM(float);
+  void(*dgemm) GEMM(double);
+  void(*sgemv) GEMV(float);
+  void(*dgemv) GEMV(double);
+  int (*get_threads)(void);
+  void (*set_threads)(int);
+  const char *(*describe)(void);
+  atomic_bool is_loaded;
+  int users, hosts_threads; /* guarded by LT_LOCK_BLAS */
+} blas;
+
+static void load(void) {
+  static const struct {
+    const char *name;
+    void *slot;
+  } functions[] = {{"cblas_sgemm", &blas.sgemm},
+                   {"cblas_dgemm", &blas.dgemm},
+                   {"cblas_sgemv", &blas.sgemv},
+                   {"cblas_dgemv", &blas.dgemv},
+                   {"openblas_get_num_threads", &blas.get_threads},
+                   {"openblas_set_num_threads", &blas.set_threads},
+                   {"openblas_get_config", &blas.describe}};
+  const char *name = getenv("LUATENSOR_BLAS"), *reason;
+  void *library = name && !*name ? NULL : lt_os_load_library(name ? name : "libopenblas.so.0", &reason);
+  for (int i = 0; i < LT_COUNT(functions); i++) {
+    void *address = library ? lt_os_find_symbol(library, functions[i].name) : NULL;
+    if (!address) return;
+    memcpy(functions[i].slot, &address, sizeof address);
+  }
+  /* A build without threads takes no locks either, so ours could not call it together. */
+  blas.is_loaded = !strstr(blas.describe(), "SINGLE_THREADED");
+}
+
+const char *lt_cpu_blas_name(void) { return blas.is_loaded ? blas.describe() : NULL; }
+
+bool lt_blas_begin(void) {
+  static pthread_once_t once = PTHREAD_ONCE_INIT;
+  pthread_once(&once, load);
+  if (!blas.is_loaded) return false;
+  lt_lock(LT_LOCK_BLAS);
+  if (blas.users++ == 0) {
+    blas.hosts_threads = blas.get_threads();
+    blas.set_threads(1);
+  }
+  lt_unlock(LT_LOCK_BLAS);
+  return true;
+}
+
+void lt_blas_end(void) {
+  lt_lock(LT_LOCK_BLAS);
+  if (--blas.users == 0) blas.set_threads(blas.hosts_threads);
+  lt_unlock(LT_LOCK_BLAS);
+}
+
+/* A matrix as a BLAS sees it: rows in memory, perhaps to be transposed. */
+typedef struct stored {
+  int transposes, stride, rows, columns;
+} stored;
+
+static stored store(lt_matrix m, int64_t rows, int64_t columns) {
+  if (m.column_stride == 1 && m.row_stride >= columns) {
+    return (stored){NO_TRANSPOSE, (int)m.row_stride, (int)rows, (int)columns};
+  }
+  return (stored){TRANSPOSE, (int)lt_max(m.column_stride, rows), (int)columns, (int)rows};
+}
+
+#define CALL(dtype, routine, ...)                                                                  \
+  ((dtype) == LT_FLOAT32 ? blas.s##routine(__VA_ARGS__) : blas.d##routine(__VA_ARGS__))
+
+void lt_blas_multiply(const lt_product *p) {
+  stored a = store(p->left, p->rows, p->depth), b = store(p->right, p->depth, p->columns);
+  if (p->columns == 1) {
+    CALL(p->dtype, gemv, ROW_MAJOR, a.transposes, a.rows, a.columns, 1, p->left.data, a.stride,
+         p->right.data, (int)p->right.row_stride, 0, p->out.data, (int)p->out.row_stride);
+  } else if (p->rows == 1) {
+    CALL(p->dtype, gemv, ROW_MAJOR, b.transposes == TRANSPOSE ? NO_TRANSPOSE : TRANSPOSE, b.rows,
+         b.columns, 1, p->right.data, b.stride, p->left.data, (int)p->left.column_stride, 0,
+         p->out.data, 1);
+  } else {
+    CALL(p->dtype, gemm, ROW_MAJOR, a.transposes, b.transposes, (int)p->rows, (int)p->columns,
+         (int)p->depth, 1, p->left.data, a.stride, p->right.data, b.stride, 0, p->out.data,
+         (int)p->out.row_stride);
+  }
+}

@@ -1,0 +1,176 @@
+/* Gathering, scattering and masking. */
+#include "cpu/cpu.h"
+#include "cpu/kernels.h"
+#include "cpu/tiles.h"
+
+#define TILE (8 * LT_KIB)
+#define GRAIN (16 * LT_KIB)
+
+/* Rows at least this long are worth a call. */
+#define LONG_ROW 16
+
+bool lt_cpu_resolve_indices(int64_t *indices, int64_t count, int64_t size, bool is_unsigned,
+                            int64_t *offender) {
+  uint64_t from_end = is_unsigned ? 0 : (uint64_t)size + 1;
+  for (int64_t i = 0; i < count; i++) {
+    uint64_t position = (uint64_t)indices[i] - 1 + (indices[i] < 0 ? from_end : 0);
+    if (position >= (uint64_t)size) {
+      *offender = indices[i];
+      return false;
+    }
+    indices[i] = (int64_t)position;
+  }
+  return true;
+}
+
+typedef struct task {
+  lt_tiling tiling;
+  lt_indexing indexing;
+  int64_t stride;
+} task;
+
+typedef struct grids {
+  lt_grid dense, table, positions;
+  int64_t stride;
+} grids;
+
+/* Runs a statement with `dense` and `entry` at each pair of elements. */
+#define FOR_EACH_PAIR(g, area, ...)                                                          \
+  for (int64_t y = 0; y < (area).height; y++) {                                                    \
+    for (int64_t x = 0; x < (area).width; x++) {                                                   \
+      int64_t position =                                                                           \
+          *(int64_t *)((g).positions.data + y * (g).positions.row_step + x * (g).positions.step);  \
+      char *dense = (g).dense.data + y * (g).dense.row_step + x * (g).dense.step;                  \
+      char *entry =                                                                                \
+          (g).table.data + y * (g).table.row_step + x * (g).table.step + position * (g).stride;    \
+      __VA_ARGS__;                                                                                   \
+    }                                                                                              \
+  }
+
+LT_INLINE void move_pairs(grids g, lt_area area, bool gathers, size_t nbytes) {
+  if (gathers) FOR_EACH_PAIR(g, area, memcpy(dense, entry, nbytes))
+  else FOR_EACH_PAIR(g, area, memcpy(entry, dense, nbytes))
+}
+
+static void add_pairs(grids g, lt_area area, lt_dtype dtype) {
+  switch (dtype) {
+#define ADD_PAIRS(name, id, type, kind, ...)                                                       \
+  case id:                                                                                         \
+    FOR_EACH_PAIR(g, area, {                                                                       \
+      lt_##name *sum = (lt_##name *)entry, term = *(lt_##name *)dense;                             \
+      *sum = (kind) == LT_KIND_FLOAT                                                               \
+                 ? lt_store(name, lt_load_##name(*sum) + lt_load_##name(term))                     \
+                 : lt_store(name, (uint64_t)*sum + (uint64_t)term);                                \
+    })                                                                                             \
+    return;
+    LT_DTYPES(ADD_PAIRS, )
+  default: __builtin_unreachable();
+  }
+}
+
+/* The tile as one column of whole rows, for when an index picks each. */
+static grids as_column(grids g) {
+  g.dense.step = g.dense.row_step;
+  g.table.step = g.table.row_step;
+  g.positions.step = g.positions.row_step;
+  return g;
+}
+
+static void run_tile(const task *t, grids g, lt_area area, lt_dtype dtype) {
+  int64_t size = lt_dtype_size(dtype), row = area.width * size;
+  bool picks_rows = g.positions.step == 0 && g.dense.step == size && g.table.step == size;
+  bool gathers = t->indexing == LT_GATHER;
+  lt_area column = {area.height, 1};
+  if (t->indexing == LT_SCATTER_ADD) {
+    if (!picks_rows || area.width < LONG_ROW || lt_dtype_is_half(dtype)) add_pairs(g, area, dtype);
+    else FOR_EACH_PAIR(as_column(g), column,
+                    lt_cpu_run(LT_OP_add, dtype, entry, (const void *[]){entry, dense}, area.width))
+  } else if (!picks_rows) {
+    LT_FOR_SIZE(size, move_pairs(g, area, gathers, SIZE));
+  } else if (row == 8 || row == 12 || row == 16) {
+    if (row == 8) move_pairs(as_column(g), column, gathers, 8);
+    else if (row == 12) move_pairs(as_column(g), column, gathers, 12);
+    else move_pairs(as_column(g), column, gathers, 16);
+  } else {
+    move_pairs(as_column(g), column, gathers, (size_t)row);
+  }
+}
+
+static void run_tiles(void *argument, int64_t begin, int64_t end) {
+  const task *t = argument;
+  const lt_plan *plan = t->tiling.plan;
+  lt_tile tile;
+  lt_tile_seek(&t->tiling, &tile, begin);
+  for (int64_t number = begin; number < end; number++, lt_tile_advance(&t->tiling, &tile)) {
+    grids g = {lt_tile_grid(plan, tile.data, LT_DENSE), lt_tile_grid(plan, tile.data, LT_TABLE),
+               lt_tile_grid(plan, tile.data, LT_POSITIONS), t->stride};
+    run_tile(t, g, lt_tile_area(&tile), plan->operands[LT_DENSE].dtype);
+  }
+}
+
+void lt_cpu_index(lt_plan *plan, lt_indexing indexing, int64_t stride) {
+  task t = {.indexing = indexing, .stride = stride};
+  int64_t width = lt_min(plan->shape[0], TILE);
+  lt_tiling_init_flat(&t.tiling, plan, width, TILE / width);
+  /* Two indices may name one element, so writes to the table keep their order on one thread. */
+  if (indexing == LT_GATHER) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
+  else run_tiles(&t, 0, t.tiling.count);
+}
+
+#define MASK_BATCH 1024
+
+/* Lists the set bytes of a batch, without a branch for each. */
+static int64_t list_set(const uint8_t *mask, int64_t count, uint16_t *offsets) {
+  int64_t found = 0, i = 0;
+  for (uint64_t eight; i + 8 <= count; i += 8) {
+    memcpy(&eight, mask + i, sizeof eight);
+    if (eight == 0) continue;
+#pragma GCC unroll 8
+    for (int j = 0; j < 8; j++) {
+      offsets[found] = (uint16_t)(i + j);
+      found += (eight >> 8 * j & 0xff) != 0;
+    }
+  }
+  for (; i < count; i++) {
+    offsets[found] = (uint16_t)i;
+    found += mask[i] != 0;
+  }
+  return found;
+}
+
+LT_INLINE void pick(const char *values, const uint16_t *offsets, int64_t count, int64_t size, char *out) {
+  for (int64_t i = 0; i < count; i++) memcpy(out + i * size, values + offsets[i] * size, size);
+}
+
+/* Another thread may have cleared some of the mask since it was counted, hence the last step. */
+void lt_cpu_select(const uint8_t *mask, const lt_lines *values, int64_t room, char *out) {
+  int64_t size = lt_dtype_size(values->dtype);
+  uint16_t offsets[MASK_BATCH];
+  for (int64_t at = 0; at < values->length && room > 0; at += MASK_BATCH) {
+    int64_t found = lt_min(list_set(mask + at, lt_min(MASK_BATCH, values->length - at), offsets), room);
+    LT_FOR_SIZE(size, pick(values->data + at * size, offsets, found, SIZE, out));
+    out += found * size;
+    room -= found;
+  }
+  memset(out, 0, (size_t)(room * size));
+}
+
+void lt_cpu_locate(const uint8_t *mask, const lt_dims *shape, int64_t room, int64_t *out) {
+  int last = shape->count - 1;
+  int64_t numel = 1, outer[LT_MAX_DIMS] = {0}, row_start = 0, width = shape->at[last];
+  for (int d = 0; d <= last; d++) numel *= shape->at[d];
+  uint16_t offsets[MASK_BATCH];
+  for (int64_t at = 0; at < numel && room > 0; at += MASK_BATCH) {
+    int64_t found = lt_min(list_set(mask + at, lt_min(MASK_BATCH, numel - at), offsets), room);
+    for (int64_t i = 0; i < found; i++) {
+      int64_t flat = at + offsets[i];
+      for (; flat - row_start >= width; row_start += width) {
+        for (int d = last; d-- > 0 && ++outer[d] == shape->at[d];) outer[d] = 0;
+      }
+      for (int d = 0; d < last; d++) *out++ = outer[d] + 1;
+      *out++ = flat - row_start + 1;
+    }
+    room -= found;
+  }
+  memset(out, 0, (size_t)(room * shape->count) * sizeof *out);
+}

@@ -1,0 +1,55 @@
+/* Stamps out typed.h for each dtype that arithmetic is done in. */
+#include "cpu/loops.h"
+
+#include "cpu/loops/vector_math.h"
+
+/* One expression serves signed, unsigned and float types, so some of its tests are constant. */
+#pragma GCC diagnostic ignored "-Wtype-limits"
+#pragma GCC diagnostic ignored "-Wsign-compare"
+#pragma GCC diagnostic ignored "-Wtautological-compare"
+#pragma GCC diagnostic ignored "-Wint-in-bool-context"
+#pragma GCC diagnostic ignored "-Wunused-function"
+
+#define T LT_JOIN(lt, DTYPE)
+#define F(name) LT_JOIN(name, DTYPE)
+
+#define IS_FLOAT 0
+#define IS_BOOL 1
+#define DTYPE boolean
+#include "cpu/loops/typed.h"
+#undef IS_BOOL
+#define IS_BOOL 0
+
+#define DTYPE uint8
+#include "cpu/loops/typed.h"
+#define DTYPE uint16
+#include "cpu/loops/typed.h"
+#define DTYPE uint32
+#include "cpu/loops/typed.h"
+#define DTYPE uint64
+#include "cpu/loops/typed.h"
+#define DTYPE int8
+#include "cpu/loops/typed.h"
+#define DTYPE int16
+#include "cpu/loops/typed.h"
+#define DTYPE int32
+#include "cpu/loops/typed.h"
+#define DTYPE int64
+#include "cpu/loops/typed.h"
+
+#undef IS_FLOAT
+#define IS_FLOAT 1
+#define M(name) name
+#define DTYPE float64
+#include "cpu/loops/typed.h"
+
+#undef M
+#define M(name) name##f
+#define HAS_ROW_LOOPS
+#define DTYPE float32
+#include "cpu/loops/typed.h"
+
+const lt_typed_loops *const LT_FOR_SIMD(lt_typed_loops)[LT_DTYPE_COUNT] = {
+#define NAME_LOOPS(name, id, ...) [id] = &loops_##name,
+    LT_INTEGER_DTYPES(NAME_LOOPS, )[LT_BOOL] = &loops_boolean, [LT_FLOAT32] = &loops_float32,
+    [LT_FLOAT64] = &loops_float64};

@@ -1,0 +1,115 @@
+/* The loops for one type T, from the op table. Included once for each, and undefines DTYPE. */
+#include "core/op_functions.h"
+
+#define KEEP(...) __VA_ARGS__
+#define DROP(...)
+#define IF_ALL KEEP
+#if IS_FLOAT
+#define IF_FLOATS KEEP
+#define IF_BITS DROP
+#else
+#define IF_FLOATS DROP
+#define IF_BITS KEEP
+#endif
+#if IS_BOOL
+#define IF_BOOLS KEEP
+#define IF_NUMBERS DROP
+#define IF_INTEGERS DROP
+#else
+#define IF_BOOLS DROP
+#define IF_NUMBERS KEEP
+#define IF_INTEGERS IF_BITS
+#endif
+
+/* Foreign bytes that are not 0 count as true. */
+#define TIDY(value) (IS_BOOL ? (T)((value) != 0) : (T)(value))
+
+/* By rule: the types of the result and of the first input. */
+#define TYPES_SAME T, T
+#define TYPES_FLOAT T, T
+#define TYPES_LOGIC T, T
+#define TYPES_COMPARE uint8_t, T
+#define TYPES_SELECT T, uint8_t
+
+#define DEFINE_MAP(name, arity, expression, result, first)                                         \
+  LT_INLINE result F(op_##name)(first a, T b, T c, T d) {                                          \
+    a = IS_BOOL ? a != 0 : a, b = TIDY(b), c = TIDY(c), (void)b, (void)c, (void)d;                 \
+    return IS_BOOL ? (result)((expression) != 0) : (result)(expression);                           \
+  }                                                                                                \
+  static void F(map_##name)(void *out, const void *const *inputs, int64_t count) {                 \
+    const first *a = inputs[0];                                                                    \
+    const T *b = inputs[(arity) > 1], *c = inputs[(arity) > 2 ? 2 : 0];                            \
+    const T *d = inputs[(arity) > 3 ? 3 : 0];                                                      \
+    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                      \
+      ((result *)out)[i] = F(op_##name)(a[i], b[i], c[i], d[i]);                                   \
+    }                                                                                              \
+  }
+#define WITH_TYPES(macro, ...) macro(__VA_ARGS__)
+
+#define LT_STEP LT_OP
+#define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
+  IF_##dtypes(WITH_TYPES(DEFINE_MAP, name, arity, expression, TYPES_##rule))
+#include "core/ops.def"
+#undef LT_OP
+
+/* Only cheap rows from floats to floats gain from running on short rows in place. */
+#ifdef HAS_ROW_LOOPS
+#define IF_ROWS_CHEAP KEEP
+#else
+#define IF_ROWS_CHEAP DROP
+#endif
+#define IF_ROWS_DEAR DROP
+#define IF_ROWS_LIBM DROP
+#define IF_SAME KEEP
+#define IF_FLOAT KEEP
+#define IF_LOGIC DROP
+#define IF_COMPARE DROP
+#define IF_SELECT DROP
+#define IF_ROWS(rule, dtypes, cost, ...) IF_##dtypes(IF_##rule(IF_ROWS_##cost(__VA_ARGS__)))
+
+/* A row is read whole before it is written, so the compiler may treat it as one vector. */
+#define RUN_ROWS(name, arity, width)                                                               \
+  for (int64_t y = 0; y < height; y++) {                                                           \
+    T row[width];                                                                                  \
+    _Pragma("GCC unroll 4") for (int x = 0; x < (width); x++) {                                    \
+      row[x] = F(op_##name)(((T *)(a.data + y * a.row_step))[x], ((T *)(b.data + y * b.row_step))[x], \
+                            ((T *)(c.data + y * c.row_step))[x], ((T *)(d.data + y * d.row_step))[x]); \
+    }                                                                                              \
+    _Pragma("GCC unroll 4") for (int x = 0; x < (width); x++) {                                    \
+      ((T *)(out.data + y * out.row_step))[x] = row[x];                                            \
+    }                                                                                              \
+  }
+#define DEFINE_ROWS(name, arity)                                                                   \
+  static void F(rows_##name)(const lt_grid *grids, int64_t width, int64_t height) {                \
+    lt_grid out = grids[0], a = grids[1], b = grids[(arity) > 1 ? 2 : 1];                          \
+    lt_grid c = grids[(arity) > 2 ? 3 : 1], d = grids[(arity) > 3 ? 4 : 1];                        \
+    if (width == 1) RUN_ROWS(name, arity, 1)                                                       \
+    else if (width == 2) RUN_ROWS(name, arity, 2)                                                  \
+    else if (width == 3) RUN_ROWS(name, arity, 3)                                                  \
+    else RUN_ROWS(name, arity, 4)                                                                  \
+  }
+#define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
+  IF_ROWS(rule, dtypes, cost, DEFINE_ROWS(name, arity))
+#include "core/ops.def"
+#undef LT_OP
+
+#include "cpu/loops/typed_folds.h"
+#include "cpu/loops/typed_product.h"
+
+static const lt_typed_loops F(loops) = {
+#define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
+  IF_##dtypes(.map[LT_OP_##name] = F(map_##name), )                                                \
+      IF_ROWS(rule, dtypes, cost, .rows[LT_OP_##name] = F(rows_##name), )
+#include "core/ops.def"
+#undef LT_OP
+#define NAME_FOLD(name) .fold[LT_OP_##name] = F(fold_##name),
+    LT_FOLDS(NAME_FOLD).find = F(find),
+    IF_NUMBERS(.multiply = F(multiply))};
+
+#undef DTYPE
+#undef IF_FLOATS
+#undef IF_BITS
+#undef IF_BOOLS
+#undef IF_NUMBERS
+#undef IF_INTEGERS
+#undef IF_ROWS_CHEAP

@@ -1,0 +1,118 @@
+/* Runs one row of the op table over a plan. */
+#include "cpu/cpu.h"
+#include "cpu/kernels.h"
+#include "cpu/tiles.h"
+
+#define UNBUFFERED_TILE (16 * LT_KIB)
+
+void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, int64_t count) {
+  lt_map_loop *loop = lt_cpu_loops()->typed[dtype]->map[op];
+  if (lt_ops[op].cost != LT_COST_LIBM || !lt_dtype_is_float(dtype)) {
+    loop(out, inputs, count);
+    return;
+  }
+  int64_t size = lt_dtype_size(dtype), tail = count * size % LT_LIBM_BLOCK;
+  int64_t whole = count * size - tail, block = size == 4 ? LT_LIBM_BLOCK / 4 : LT_LIBM_BLOCK / 8;
+  if (whole > 0) loop(out, inputs, count & -block);
+  if (tail == 0) return;
+  /* Any bytes would do, but ordinary values keep the library off its slow paths. */
+  _Alignas(LT_LIBM_BLOCK) char padded[LT_MAX_INPUTS][LT_LIBM_BLOCK];
+  const void *tails[LT_MAX_INPUTS];
+  for (int i = 0; i < lt_ops[op].arity; i++) {
+    memset(padded[i], 0x3f, LT_LIBM_BLOCK);
+    tails[i] = memcpy(padded[i], (const char *)inputs[i] + whole, (size_t)tail);
+  }
+  loop(padded[0], tails, block);
+  memcpy((char *)out + whole, padded[0], (size_t)tail);
+}
+
+typedef struct task {
+  lt_tiling tiling;
+  const lt_map *map;
+  lt_row_loop *row_loop;
+} task;
+
+static lt_route route_out(const lt_plan *plan, const lt_map *map) {
+  return (lt_route){map->produced, map->rounded, plan->operands[0].dtype};
+}
+
+static void map_tiles(void *argument, int64_t begin, int64_t end) {
+  const task *t = argument;
+  const lt_plan *plan = t->tiling.plan;
+  const lt_map *map = t->map;
+  lt_evaluator evaluator;
+  lt_buffer results;
+  lt_tile tile;
+  lt_evaluator_init(&evaluator, plan, map, t->tiling.extent[0] * t->tiling.extent[1]);
+  lt_tile_seek(&t->tiling, &tile, begin);
+  for (int64_t number = begin; number < end; number++) {
+    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+    lt_area area = lt_tile_area(&tile);
+    lt_grid target = lt_tile_grid(plan, tile.data, 0);
+    bool is_direct = lt_grid_is_direct(target, area, route_out(plan, map));
+    lt_evaluator_read(&evaluator, tile.data, area);
+    lt_cpu_run(map->op, map->dtype, is_direct ? target.data : results.bytes, evaluator.inputs,
+               area.width * area.height);
+    if (is_direct) continue;
+    lt_write_tile(evaluator.loops, target, area, route_out(plan, map), &results, &evaluator.spare,
+                  &results);
+  }
+}
+
+static void map_short_rows(void *argument, int64_t begin, int64_t end) {
+  const task *t = argument;
+  const lt_plan *plan = t->tiling.plan;
+  float constants[LT_MAX_INPUTS][LT_SHORT_ROW];
+  lt_grid grids[1 + LT_MAX_INPUTS];
+  lt_tile tile;
+  lt_tile_seek(&t->tiling, &tile, begin);
+  for (int64_t number = begin; number < end; number++) {
+    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+    grids[0] = lt_tile_grid(plan, tile.data, 0);
+    for (int i = 0; i < lt_ops[t->map->op].arity; i++) {
+      const lt_input *input = &t->map->inputs[i];
+      for (int x = 0; x < LT_SHORT_ROW; x++) memcpy(&constants[i][x], &input->constant, sizeof(float));
+      grids[1 + i] = input->operand ? lt_tile_grid(plan, tile.data, input->operand)
+                                    : (lt_grid){(char *)constants[i], sizeof(float), 0};
+    }
+    t->row_loop(grids, tile.shape[0], tile.shape[1]);
+  }
+}
+
+/* Attributes inside vertices are best computed where they lie. */
+static lt_row_loop *find_row_loop(lt_plan *plan, const lt_map *map) {
+  lt_row_loop *loop = lt_cpu_loops()->typed[map->dtype]->rows[map->op];
+  bool has_short_rows = plan->shape[0] <= LT_SHORT_ROW, is_column = plan->shape[1] == 1;
+  if (!loop || map->rounded != map->dtype || (!has_short_rows && !is_column)) return NULL;
+  bool has_gaps = false;
+  for (int i = 0; i < plan->operand_count; i++) {
+    const lt_operand *operand = &plan->operands[i];
+    int64_t step = operand->strides[!is_column], row = (is_column ? 1 : plan->shape[0]) * 4;
+    if (operand->dtype != LT_FLOAT32 || (!is_column && operand->strides[0] != 4)) return NULL;
+    has_gaps |= lt_abs(step) > row;
+  }
+  if (has_gaps && is_column) lt_plan_swap_dims(plan, 0, 1);
+  return has_gaps ? loop : NULL;
+}
+
+void lt_cpu_map(lt_plan *plan, const lt_map *map) {
+  static const int64_t grains[] = {
+      [LT_COST_CHEAP] = 32 * LT_KIB, [LT_COST_DEAR] = 8 * LT_KIB, [LT_COST_LIBM] = 4 * LT_KIB};
+  int64_t grain = grains[lt_ops[map->op].cost];
+  task t;
+  t.map = map;
+  t.row_loop = find_row_loop(plan, map);
+  if (t.row_loop) {
+    lt_tiling_init_flat(&t.tiling, plan, plan->shape[0], UNBUFFERED_TILE / LT_SHORT_ROW);
+    lt_share_tiles(&t.tiling, grain / 2, map_short_rows, &t);
+    return;
+  }
+  int64_t numel = lt_map_buffer_numel(plan, map);
+  lt_area line = {plan->shape[0], 1};
+  lt_grid target = {NULL, plan->operands[0].strides[0], 0};
+  bool is_unbuffered = line.width >= numel / 16 && lt_map_reads_directly(plan, map, line) &&
+                       lt_grid_is_direct(target, line, route_out(plan, map));
+  if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
+  else lt_cut_tiles(&t.tiling, plan, numel);
+  lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2, map_tiles, &t);
+}

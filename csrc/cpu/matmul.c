@@ -1,0 +1,97 @@
+/* Cuts matrix products into blocks of the result, by their sizes alone, and gives each block to the
+ * BLAS or to our own loop. */
+#include "cpu/blas.h"
+#include "cpu/cpu.h"
+#include "cpu/kernels.h"
+#include "cpu/tiles.h"
+
+#include <limits.h>
+
+/* In multiplications. */
+#define BLAS_FROM (16 * LT_KIB)
+#define GRAIN (128 * LT_KIB)
+
+/* The BLAS repacks an operand for each block, which a block this long pays for. */
+#define LONG_BLOCK 256
+#define SHORT_BLOCK 64
+#define MOST_BLOCKS 64
+
+enum { OUT, LEFT, RIGHT };
+
+typedef struct task {
+  lt_product product;
+  lt_tiling batches;
+  int64_t block_rows, block_columns, blocks_down, blocks;
+  void (*multiply)(const lt_product *);
+} task;
+
+static void multiply_blocks(void *argument, int64_t begin, int64_t end) {
+  const task *t = argument;
+  const lt_product *whole = &t->product;
+  int64_t size = lt_dtype_size(whole->dtype), block = begin ? begin % t->blocks : 0;
+  lt_tile batch;
+  lt_tile_seek(&t->batches, &batch, begin ? begin / t->blocks : 0);
+  for (int64_t number = begin; number < end; number++) {
+    int64_t row = block ? block % t->blocks_down * t->block_rows : 0;
+    int64_t column = block ? block / t->blocks_down * t->block_columns : 0;
+    lt_product part = *whole;
+    part.rows = lt_min(t->block_rows, whole->rows - row);
+    part.columns = lt_min(t->block_columns, whole->columns - column);
+    part.out.data = batch.data[OUT] + (row * whole->out.row_stride + column) * size;
+    part.left.data = batch.data[LEFT] + row * whole->left.row_stride * size;
+    part.right.data = batch.data[RIGHT] + column * whole->right.column_stride * size;
+    t->multiply(&part);
+    if (++block < t->blocks) continue;
+    block = 0;
+    lt_tile_advance(&t->batches, &batch);
+  }
+}
+
+/* A batch of matrices times one matrix is a single product, if their rows are evenly spaced. */
+static void merge_batch_into_rows(lt_plan *batches, lt_product *p) {
+  int64_t size = lt_dtype_size(p->dtype);
+  if (batches->shape[0] > 1 && batches->operands[RIGHT].strides[0] == 0 && p->left.column_stride == 1 &&
+      batches->operands[LEFT].strides[0] == p->rows * p->left.row_stride * size &&
+      batches->operands[OUT].strides[0] == p->rows * p->columns * size) {
+    p->rows *= batches->shape[0];
+    batches->shape[0] = 1;
+  }
+}
+
+static bool suits_blas(const lt_product *p, double work) {
+  int64_t widest = lt_max(lt_max(p->left.row_stride, p->left.column_stride),
+                          lt_max(p->right.row_stride, p->right.column_stride));
+  bool is_transform = p->depth <= LT_SHORT_ROW && p->columns <= LT_SHORT_ROW;
+  return lt_dtype_is_float(p->dtype) && work >= BLAS_FROM && !is_transform &&
+         lt_max(lt_max(widest, p->depth), lt_max(p->rows, p->columns)) <= INT_MAX;
+}
+
+/* Halves the longer side, so that any likely number of threads gets even shares. */
+static void choose_blocks(task *t, double work) {
+  const lt_product *p = &t->product;
+  t->block_rows = p->rows;
+  t->block_columns = p->columns;
+  t->blocks_down = t->blocks = 1;
+  for (int blocks = 1; blocks < MOST_BLOCKS && work / blocks >= 2 * GRAIN; blocks *= 2) {
+    int64_t *longer = t->block_rows >= t->block_columns ? &t->block_rows : &t->block_columns;
+    if (*longer < 2 * (blocks == 1 ? SHORT_BLOCK : LONG_BLOCK)) break;
+    *longer = lt_round_up(lt_ceil_div(*longer, 2), 8);
+    t->blocks_down = lt_ceil_div(p->rows, t->block_rows);
+    t->blocks = t->blocks_down * lt_ceil_div(p->columns, t->block_columns);
+  }
+}
+
+void lt_cpu_multiply(lt_plan *batches, const lt_product *product) {
+  task t;
+  t.product = *product;
+  merge_batch_into_rows(batches, &t.product);
+  double work = (double)t.product.rows * (double)product->columns * (double)product->depth;
+  bool uses_blas = suits_blas(&t.product, work) && lt_blas_begin();
+  t.multiply = uses_blas ? lt_blas_multiply : lt_cpu_loops()->typed[product->dtype]->multiply;
+  lt_tiling_init_flat(&t.batches, batches, 1, 1);
+  choose_blocks(&t, work);
+  /* Even the smallest product costs as much as a few hundred multiplications. */
+  int64_t grain = (int64_t)(GRAIN / (work / (double)t.blocks + 256)) + 1;
+  lt_parallel_for(t.batches.count * t.blocks, grain, multiply_blocks, &t);
+  if (uses_blas) lt_blas_end();
+}

@@ -1,0 +1,136 @@
+#include "cpu/tiles.h"
+
+#include "cpu/cpu.h"
+
+#define CACHE_LINE 64
+#define TRANSPOSED_WIDTH 256
+
+static lt_grid packed_grid(const void *data, lt_area area, lt_dtype dtype) {
+  return (lt_grid){(char *)data, lt_dtype_size(dtype), area.width * lt_dtype_size(dtype)};
+}
+
+static int count_casts(lt_route route) { return (route.from != route.via) + (route.via != route.to); }
+
+/* Casts along the route into `out`, with `between` for the middle step. */
+static void cast(const lt_loops *loops, lt_route route, const void *values, int64_t count,
+                 void *between, void *out) {
+  if (count_casts(route) == 2) {
+    loops->cast[route.via][route.from](between, values, count);
+    values = between;
+    route.from = route.via;
+  }
+  loops->cast[route.to][route.from](out, values, count);
+}
+
+const void *lt_read_tile(const lt_loops *loops, lt_grid source, lt_area area, lt_route route,
+                         lt_buffer *buffer, lt_buffer *spare) {
+  const void *values = source.data;
+  int casts = count_casts(route);
+  if (!lt_grid_is_packed(source, area, route.from)) {
+    values = casts == 1 ? spare : buffer;
+    loops->move[lt_dtype_size(route.from)](packed_grid(values, area, route.from), source, area.width,
+                                           area.height);
+  }
+  if (casts == 0) return values;
+  cast(loops, route, values, area.width * area.height, spare, buffer);
+  return buffer;
+}
+
+void lt_write_tile(const lt_loops *loops, lt_grid target, lt_area area, lt_route route,
+                   const void *values, lt_buffer *first, lt_buffer *second) {
+  int casts = count_casts(route);
+  if (casts > 0) {
+    bool is_packed = lt_grid_is_packed(target, area, route.to);
+    void *converted = is_packed ? target.data : casts == 1 ? first->bytes : second->bytes;
+    cast(loops, route, values, area.width * area.height, first, converted);
+    if (is_packed) return;
+    values = converted;
+  }
+  loops->move[lt_dtype_size(route.to)](target, packed_grid(values, area, route.to), area.width,
+                                       area.height);
+}
+
+/* The dimension along which an operand runs fastest. One that repeats along the first has no wish. */
+static int fastest_dim(const lt_plan *plan, int operand) {
+  const int64_t *strides = plan->operands[operand].strides;
+  int fastest = 0;
+  for (int d = 1; d < plan->ndim; d++) {
+    if (strides[d] != 0 && lt_abs(strides[d]) < lt_abs(strides[fastest])) fastest = d;
+  }
+  return fastest;
+}
+
+void lt_cut_tiles(lt_tiling *tiling, lt_plan *plan, int64_t numel) {
+  int64_t width = numel;
+  for (int i = 1; i < plan->operand_count && width == numel; i++) {
+    int across = fastest_dim(plan, i);
+    if (across == 0) continue;
+    lt_plan_swap_dims(plan, 1, across);
+    int64_t line = CACHE_LINE / lt_dtype_size(plan->operands[i].dtype);
+    width = numel / lt_min(plan->shape[1], lt_max(numel / TRANSPOSED_WIDTH, line));
+  }
+  width = lt_min(width, plan->shape[0]);
+  lt_tiling_init_flat(tiling, plan, width, plan->shape[1] == 1 ? 1 : numel / width);
+}
+
+void lt_share_tiles(const lt_tiling *tiling, int64_t grain, void (*work)(void *, int64_t, int64_t),
+                    void *argument) {
+  if (tiling->count == 1) {
+    work(argument, 0, 1);
+    return;
+  }
+  int64_t numel = tiling->extent[0] * tiling->extent[1];
+  lt_parallel_for(tiling->count, lt_ceil_div(grain, numel), work, argument);
+}
+
+static lt_route route_of(const lt_plan *plan, const lt_input *input) {
+  return (lt_route){plan->operands[input->operand].dtype, input->rounded, input->dtype};
+}
+
+void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_map *map, int64_t numel) {
+  e->loops = lt_cpu_loops();
+  e->plan = plan;
+  e->map = map;
+  for (int i = 0; i < lt_ops[map->op].arity; i++) {
+    const lt_input *input = &map->inputs[i];
+    e->held[i].source = NULL;
+    if (input->operand) continue;
+    e->inputs[i] = lt_read_tile(e->loops, (lt_grid){(char *)&input->constant, 0, 0},
+                                (lt_area){numel, 1}, (lt_route){input->dtype, input->dtype, input->dtype},
+                                &e->buffers[i], NULL);
+  }
+}
+
+void lt_evaluator_read(lt_evaluator *e, char *const *data, lt_area area) {
+  for (int i = 0; i < lt_ops[e->map->op].arity; i++) {
+    const lt_input *input = &e->map->inputs[i];
+    if (!input->operand) continue;
+    const char *source = data[input->operand];
+    if (source == e->held[i].source && area.width == e->held[i].area.width &&
+        area.height <= e->held[i].area.height) {
+      continue;
+    }
+    e->inputs[i] = lt_read_tile(e->loops, lt_tile_grid(e->plan, data, input->operand), area,
+                                route_of(e->plan, input), &e->buffers[i], &e->spare);
+    e->held[i].source = source;
+    e->held[i].area = area;
+  }
+}
+
+int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_map *map) {
+  int64_t widest = lt_dtype_size(map->dtype);
+  for (int i = 0; i < plan->operand_count; i++) {
+    widest = lt_max(widest, lt_dtype_size(plan->operands[i].dtype));
+  }
+  return LT_BUFFER_BYTES >> __builtin_ctzll((uint64_t)widest);
+}
+
+bool lt_map_reads_directly(const lt_plan *plan, const lt_map *map, lt_area area) {
+  for (int i = 0; i < lt_ops[map->op].arity; i++) {
+    const lt_input *input = &map->inputs[i];
+    const int64_t *strides = plan->operands[input->operand].strides;
+    lt_grid grid = {NULL, strides[0], strides[1]};
+    if (!input->operand || !lt_grid_is_direct(grid, area, route_of(plan, input))) return false;
+  }
+  return true;
+}
