@@ -27,7 +27,7 @@ COMPILE = $(CC) $(LANGUAGE) $(CODE) $(WARNINGS) $(CFLAGS) -MMD -MP
 SIMD_LEVELS := baseline $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
 SIMD_avx2 := -mavx2 -mfma -mf16c -mbmi2
 SIMD_avx512 := $(SIMD_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
-LOOP_CFLAGS ?= -O3
+LOOP_CFLAGS ?= -O3 -g1
 
 # glibc's vector maths. Before 2.35 it has too few functions to be worth a second path.
 MVEC := $(shell echo 'int _ZGVbN4v_erff(void); int main(void) { return _ZGVbN4v_erff(); }' | $(CC) -x c - -lmvec -lm -o /dev/null 2>/dev/null && echo -lmvec)

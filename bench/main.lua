@@ -2,6 +2,8 @@
 local lt = require "luatensor"
 local runner = require "bench.support.runner"
 
+local WORST_SHOWN = 30
+
 local pattern = arg[1] or ""
 
 ---@param cases bench.Case[]
@@ -15,10 +17,36 @@ local function chosen(cases)
 end
 
 local info = lt.info()
-local rows, peers = runner.run(chosen(require "bench.targets"), 0.1)
-print(("luatensor %s, %s, on %d threads; %s"):format(info.version, info.simd, info.threads, peers))
-print "A ratio is the fastest other's time over luatensor's.\n"
-runner.print(rows)
+print(("luatensor %s, %s, on %d threads"):format(info.version, info.simd, info.threads))
+print "A ratio is the fastest other's time over luatensor's."
+
+local targets = chosen(require "bench.targets")
+if #targets > 0 then
+  local rows, peers = runner.run(targets, 0.1)
+  print("\nTargets, beside " .. peers)
+  runner.print(rows)
+end
+
+local sweep = chosen(require "bench.sweep")
+if #sweep > 0 then
+  local rows, peers = runner.run(sweep, 0.01)
+  table.sort(rows, function(a, b)
+    return a.ratio < b.ratio
+  end)
+  local folder = os.getenv "BUILD" or "build"
+  print(
+    ("\nThe worst of %d rows that sweep every op, beside %s. All are in %s/sweep.txt."):format(
+      #rows,
+      peers,
+      folder
+    )
+  )
+  runner.print(rows, io.stdout, WORST_SHOWN)
+  print(("The median ratio is %.2fx."):format(rows[math.ceil(#rows / 2)].ratio))
+  local file = assert(io.open(folder .. "/sweep.txt", "w"))
+  runner.print(rows, file)
+  file:close()
+end
 
 if ("footprint"):find(pattern) then
   print()

@@ -15,18 +15,19 @@ import numpy as np
 import torch
 
 RUNS = 5
+GENERATOR = np.random.default_rng(0)
 
 
 def sample(shape, dtype):
     """As support/inputs.lua makes them."""
-    values = np.random.default_rng(0).random(shape)
+    values = GENERATOR.random(shape)
     if dtype == "bool":
         return values < 0.5
     return (values * 0.9 + 0.05 if "float" in dtype else values * 100 + 1).astype(dtype)
 
 
 def best(run_seconds, setup, statement):
-    names = {"np": np, "torch": torch, "sample": sample}
+    names = {"np": np, "torch": torch, "sample": sample, "rng": GENERATOR}
     exec(setup, names)
     timer = timeit.Timer(statement, globals=names)
     count = 1

@@ -15,6 +15,10 @@ for job in io.lines(arg[1]) do
   local seconds, setup, statement = job:match "^(.-)\t(.-)\t(.*)$"
   if jit then
     jit.flush() -- so that no case runs on the traces of another
+    if jit.status() then
+      jit.off() -- nor on its hot counts
+      jit.on()
+    end
   end
   local run = assert(compile(TEMPLATE:format(setup, statement)))()
   collectgarbage()

@@ -1,13 +1,13 @@
 .PHONY: bench bench-modules peers
 
-PEERS := $(TOOLS)/peers
+PEERS = $(TOOLS)/peers
 
 peers:
 	@scripts/install-conda $(PEERS) pytorch-cpu numpy
 
 # ONLY is a Lua pattern for the names of the rows to run.
 bench: peers
-	@scripts/install-packages $(BUILD_PACKAGES) $(LUA_PACKAGES) binutils
+	@scripts/install-packages $(BUILD_PACKAGES) $(LUA_PACKAGES) binutils libopenblas0-pthread
 	@$(SUBMAKE) LUA=luajit bench-modules
 	@$(SUBMAKE) LUA=lua5.4 bench-modules
 	@BUILD=$(BUILD) PYTHON=$(PEERS)/bin/python scripts/run-lua luajit bench/main.lua '$(ONLY)'

@@ -6,9 +6,11 @@ local inputs = {}
 ---@param dtype string
 function inputs.sample(shape, dtype)
   local lt = require "luatensor"
-  local numel = lt.empty(shape, { dtype = "uint8" }):numel()
-  local is_float = dtype:find "float"
-  return lt.linspace(is_float and 0.05 or 1, is_float and 0.95 or 100, numel):to(dtype):view(shape)
+  local values = lt.rand(shape, { dtype = "float64" })
+  if dtype == "bool" then
+    return values:lt(0.5)
+  end
+  return (dtype:find "float" and values:mul_(0.9):add_(0.05) or values:mul_(100):add_(1)):to(dtype)
 end
 
 local TEMPLATES = {

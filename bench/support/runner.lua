@@ -106,14 +106,18 @@ local function time_text(seconds)
     or ("%.2f ms"):format(seconds * 1e3)
 end
 
-local LINE = "%-44s %-12s %9s %9s %9s %9s %7s %s"
+local LINE = "%-44s %-12s %9s %9s %9s %9s %7s %s\n"
 
 ---@param rows table[]
-function runner.print(rows)
-  print(LINE:format("", "", "luatensor", "NumPy", "PyTorch", "baseline", "ratio", "target"))
-  for _, row in ipairs(rows) do
+---@param file file*?
+---@param most integer?
+function runner.print(rows, file, most)
+  file = file or io.stdout
+  file:write(LINE:format("", "", "luatensor", "NumPy", "PyTorch", "baseline", "ratio", "target"))
+  for i = 1, math.min(#rows, most or #rows) do
+    local row = rows[i]
     local target = row.case.target
-    print(
+    file:write(
       LINE:format(
         row.case.name,
         row.interface,
@@ -126,6 +130,7 @@ function runner.print(rows)
       )
     )
   end
+  file:flush()
 end
 
 return runner

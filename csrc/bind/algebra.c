@@ -9,7 +9,8 @@ static int l_matmul(lua_State *L) {
   const lt_tensor *a = ltl_call_tensor(&call, 1), *b = ltl_call_tensor(&call, 2);
   lt_form form;
   ltl_check_status(L, lt_matmul_form(call.ctx, a, b, &form));
-  const lt_tensor *target = ltl_call_result(&call, &form, ltl_check_options(L, 3, LTL_ALLOW(out)).out);
+  const lt_tensor *target =
+      ltl_call_result(&call, &form, ltl_check_options(L, 3, LTL_ALLOW(out)).out);
   LTL_RUN(&call, lt_matmul(job, a, b, target));
   return 1;
 }

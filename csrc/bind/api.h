@@ -12,7 +12,8 @@ extern const luaL_Reg ltl_describe_methods[], ltl_access_methods[], ltl_view_met
     ltl_convert_methods[], ltl_pointer_methods[], ltl_lifetime_methods[],
     ltl_storage_tensor_methods[];
 
-extern const luaL_Reg ltl_elementwise_methods[], ltl_reduce_methods[], ltl_index_methods[], ltl_algebra_methods[], ltl_join_functions[];
+extern const luaL_Reg ltl_elementwise_methods[], ltl_reduce_methods[], ltl_index_methods[],
+    ltl_algebra_methods[], ltl_join_functions[];
 
 extern const luaL_Reg ltl_storage_methods[], ltl_cuda_functions[];
 
@@ -23,8 +24,8 @@ typedef struct ltl_operator {
 
 extern const ltl_operator ltl_operators[];
 
-/* Pushes what lua/luatensor/fast_ops.lua needs: each op's name and arity, and the bytes of a pointer
- * to the function that runs them. */
+/* Pushes what lua/luatensor/fast_ops.lua needs: each op's name and arity, and the bytes of a
+ * pointer to the function that runs them. */
 void ltl_push_ffi_ops(lua_State *L);
 
 /* Metamethods. The upvalue after the usual ones of ltl_index is the table of methods. */

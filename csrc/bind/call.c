@@ -28,7 +28,8 @@ static const lt_tensor *add_made(ltl_call *call, const ltl_handle *h) {
 const lt_tensor *ltl_call_tensor_or_list(ltl_call *call, int index, lt_dtype dtype) {
   if (!lua_istable(call->L, index)) return ltl_call_tensor(call, index);
   ltl_placement placement = {.dtype = dtype, .device = LT_CPU};
-  return add_made(call, ltl_push_from_nested(call->L, index, &placement, &call->tensors[call->count]));
+  return add_made(call,
+                  ltl_push_from_nested(call->L, index, &placement, &call->tensors[call->count]));
 }
 
 void ltl_call_check_status(const ltl_call *call, lt_status status) {

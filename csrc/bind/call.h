@@ -1,5 +1,5 @@
-/* The steps that every computing function shares: read the tensors, find or make the result, and run
- * a job once no more Lua can run. */
+/* The steps that every computing function shares: read the tensors, find or make the result, and
+ * run a job once no more Lua can run. */
 #ifndef LTL_CALL_H
 #define LTL_CALL_H
 

@@ -71,7 +71,8 @@ static int l_full_like(lua_State *L) { return from_model(L, GIVEN); }
 /* Writes packed values into host memory. */
 typedef void producer(lt_context *ctx, void *recipe, const lt_tensor *t);
 
-static int push_produced(lua_State *L, const ltl_placement *placement, int ndim, const int64_t *shape, producer *produce, void *recipe) {
+static int push_produced(lua_State *L, const ltl_placement *placement, int ndim,
+                         const int64_t *shape, producer *produce, void *recipe) {
   lt_tensor t, on_host;
   lt_context *ctx = ltl_context(L);
   ltl_push_new_tensor(L, placement, ndim, shape, false, &t);
@@ -129,7 +130,8 @@ static int l_manual_seed(lua_State *L) {
   lt_scalar seed = ltl_check_number(L, 1, "the seed");
   lt_dtype dtype = lt_scalar_fits(seed, LT_INT64) ? LT_INT64 : LT_UINT64;
   if (!lt_scalar_fits(seed, dtype)) {
-    ltl_raise(L, "the seed must be an integer of at most 64 bits, got %s", lt_scalar_text(seed).chars);
+    ltl_raise(L, "the seed must be an integer of at most 64 bits, got %s",
+              lt_scalar_text(seed).chars);
   }
   uint64_t bits;
   lt_scalar_cast(seed, dtype, &bits);
@@ -203,6 +205,10 @@ const luaL_Reg ltl_create_functions[] = {{"tensor", l_tensor},
                                          {"full_like", l_full_like},
                                          {"range", l_range},
                                          {"linspace", l_linspace},
-                                         {"eye", l_eye},{"rand", l_rand},{"randn", l_randn},{"randint", l_randint},{"manual_seed", l_manual_seed},
+                                         {"eye", l_eye},
+                                         {"rand", l_rand},
+                                         {"randn", l_randn},
+                                         {"randint", l_randint},
+                                         {"manual_seed", l_manual_seed},
                                          {"from_bytes", l_from_bytes},
                                          {NULL, NULL}};

@@ -22,7 +22,8 @@ static bool run_quickly(lua_State *L, lt_op op, int out) {
   int arity = lt_ops[op].arity;
   if (!to_plain_operands(L, arity, &operands)) return false;
   if (out) {
-    const ltl_handle *target = out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
+    const ltl_handle *target =
+        out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
     if (!target || !ltl_quick_map(op, &operands, target)) return false;
     lua_pushvalue(L, out);
     return true;
@@ -33,7 +34,8 @@ static bool run_quickly(lua_State *L, lt_op op, int out) {
   lt_tensor t;
   ltl_handle *result = ltl_push_new_tensor(L, &placement, model->ndim, model->dims, false, &t);
   bool are_live = true;
-  for (int i = 0; i < arity; i++) are_live &= !operands.handles[i] || ltl_is_live(operands.handles[i]);
+  for (int i = 0; i < arity; i++)
+    are_live &= !operands.handles[i] || ltl_is_live(operands.handles[i]);
   if (are_live && ltl_quick_map(op, &operands, result)) return true;
   ltl_release(L, lua_gettop(L), result); /* a finalizer has changed an operand */
   return false;
@@ -74,8 +76,10 @@ static lt_op drop_missing_bound(lua_State *L) {
 static int call_op(lua_State *L, lt_op op, int out) {
   if (op == LT_OP_clamp) op = drop_missing_bound(L);
   int arity = lt_ops[op].arity;
-  if (out == IN_PLACE) ltl_check_no_more(L, arity);
-  else out = ltl_check_options(L, arity + 1, LTL_ALLOW(out)).out;
+  if (out == IN_PLACE)
+    ltl_check_no_more(L, arity);
+  else
+    out = ltl_check_options(L, arity + 1, LTL_ALLOW(out)).out;
   return run_quickly(L, op, out) ? 1 : run_slowly(L, op, out);
 }
 
@@ -87,9 +91,10 @@ static int call_op(lua_State *L, lt_op op, int out) {
 #define IN_PLACE_LOGIC IN_PLACE_SAME
 
 #define LT_STEP(...)
-#define LT_OP(name, arity, rule, ...) \
-  static int l_##name(lua_State *L) { return call_op(L, LT_OP_##name, NEW); } \
-  IN_PLACE_##rule(static int l_##name##_(lua_State *L) { return call_op(L, LT_OP_##name, IN_PLACE); })
+#define LT_OP(name, arity, rule, ...)                                                              \
+  static int new_##name(lua_State *L) { return call_op(L, LT_OP_##name, NEW); }                    \
+  IN_PLACE_##rule(                                                                                 \
+      static int in_place_##name(lua_State *L) { return call_op(L, LT_OP_##name, IN_PLACE); })
 #include "core/ops.def"
 #undef LT_OP
 
@@ -103,11 +108,11 @@ static int l_masked_fill(lua_State *L) {
 }
 
 const luaL_Reg ltl_elementwise_methods[] = {
-#define LT_OP(name, arity, rule, ...) {#name, l_##name}, IN_PLACE_##rule({#name "_", l_##name##_}, )
+#define LT_OP(name, arity, rule, ...)                                                              \
+  {#name, new_##name}, IN_PLACE_##rule({#name "_", in_place_##name}, )
 #include "core/ops.def"
 #undef LT_OP
-    {"masked_fill_", l_masked_fill},
-    {NULL, NULL}};
+    {"masked_fill_", l_masked_fill}, {NULL, NULL}};
 
 /* Lua passes the operand of a unary operator twice. */
 #define DEFINE_OPERATOR(event, name)                                                               \

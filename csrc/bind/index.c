@@ -45,7 +45,8 @@ static int l_scatter(lua_State *L) {
 
 static int l_index_add(lua_State *L) {
   ltl_options options = ltl_check_options(L, 5, LTL_ALLOW(alpha));
-  lt_scalar scale = options.alpha ? ltl_check_number(L, options.alpha, "alpha") : lt_scalar_integer(1);
+  lt_scalar scale =
+      options.alpha ? ltl_check_number(L, options.alpha, "alpha") : lt_scalar_integer(1);
   return scatter(L, true, &scale);
 }
 

@@ -52,14 +52,16 @@ static lt_form measure(lua_State *L, const joining *j) {
   lt_form form = lt_form_of(&piece);
   for (int i = 2; i <= j->count; i++) {
     read_piece(L, j, i, &piece);
-    ltl_check_status(L, lt_check_same_device(ltl_context(L), form.device, lt_tensor_device(&piece)));
+    ltl_check_status(L,
+                     lt_check_same_device(ltl_context(L), form.device, lt_tensor_device(&piece)));
     if (!fits_beside(&piece, &form.shape, j->dim)) {
       ltl_raise(L, "tensor %d has shape %s, which does not fit beside %s along dimension %d", i,
                 own_shape_text(L, j, i).chars, own_shape_text(L, j, 1).chars, j->dim + 1);
     }
     form.dtype = lt_promote(form.dtype, piece.dtype);
     form.shape.at[j->dim] += piece.shape[j->dim];
-    ltl_check_status(L, lt_shape_check(ltl_context(L), form.dtype, form.shape.count, form.shape.at));
+    ltl_check_status(L,
+                     lt_shape_check(ltl_context(L), form.dtype, form.shape.count, form.shape.at));
   }
   return form;
 }
@@ -73,13 +75,15 @@ static bool overlaps_any(lua_State *L, const joining *j, const lt_tensor *target
   return false;
 }
 
-static void copy_pieces(ltl_call *call, const joining *j, const lt_form *form, const lt_tensor *target) {
+static void copy_pieces(ltl_call *call, const joining *j, const lt_form *form,
+                        const lt_tensor *target) {
   const ltl_handle *h = call->handles[call->count - 1];
   int64_t first = 0;
   for (int i = 1; i <= j->count; i++) {
     lt_tensor piece, place = *target;
     const ltl_handle *from = read_piece(call->L, j, i, &piece);
-    if (!fits_beside(&piece, &form->shape, j->dim) || first + piece.shape[j->dim] > target->shape[j->dim]) {
+    if (!fits_beside(&piece, &form->shape, j->dim) ||
+        first + piece.shape[j->dim] > target->shape[j->dim]) {
       ltl_call_check_status(call, lt_refuse(call->ctx, "tensor %d was resized by a finalizer", i));
     }
     lt_view_slice(&place, j->dim, first, piece.shape[j->dim], 1);

@@ -173,7 +173,9 @@ static int open_library(lua_State *L) {
   lua_newtable(L);
   set_functions(L, (const luaL_Reg *[]){ltl_describe_methods, ltl_access_methods, ltl_view_methods,
                                         ltl_convert_methods, ltl_pointer_methods,
-                                        ltl_lifetime_methods, ltl_storage_tensor_methods, ltl_elementwise_methods, ltl_reduce_methods, ltl_index_methods, ltl_algebra_methods, NULL});
+                                        ltl_lifetime_methods, ltl_storage_tensor_methods,
+                                        ltl_elementwise_methods, ltl_reduce_methods,
+                                        ltl_index_methods, ltl_algebra_methods, NULL});
   fill_tensor_metatable(L);
   fill_other_metatables(L, state);
   push_module(L);

@@ -49,9 +49,11 @@ ltl_options ltl_read_options(lua_State *L, int index, uint32_t allowed) {
   return options;
 }
 
-ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed, int *dim) {
+ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed,
+                                      int *dim) {
   bool has_dim = !lua_istable(L, index);
-  *dim = ltl_resolve_dim(L, has_dim ? ltl_optional_integer(L, index, "the dimension", -1) : -1, ndim);
+  *dim =
+      ltl_resolve_dim(L, has_dim ? ltl_optional_integer(L, index, "the dimension", -1) : -1, ndim);
   return ltl_check_options(L, index + has_dim, allowed);
 }
 

@@ -40,7 +40,8 @@ static inline ltl_options ltl_check_options(lua_State *L, int index, uint32_t al
 }
 
 /* Reads a dimension, which is the last if it is left out, and the options after it. */
-ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed, int *dim);
+ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed,
+                                      int *dim);
 
 /* Whether the value at `index` is a table whose first key is a name. */
 bool ltl_is_options(lua_State *L, int index);

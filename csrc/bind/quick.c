@@ -30,8 +30,9 @@ LT_INLINE const ltl_handle *find_model(lt_op op, const ltl_operands *operands, l
   if (!lt_op_takes(op, dtype)) return NULL;
   for (int i = 0; i < row->arity; i++) {
     const ltl_handle *h = operands->handles[i];
-    bool suits = h ? h == model || (h->dtype == dtype && has_shape_of(h, model) && ltl_quick_numel(h))
-                   : lt_scalar_fits(operands->numbers[i], dtype) && !lt_op_inspects_numbers(op);
+    bool suits =
+        h ? h == model || (h->dtype == dtype && has_shape_of(h, model) && ltl_quick_numel(h))
+          : lt_scalar_fits(operands->numbers[i], dtype) && !lt_op_inspects_numbers(op);
     if (!suits) return NULL;
   }
   *result = row->rule == LT_RULE_COMPARE ? LT_BOOL : dtype;

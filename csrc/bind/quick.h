@@ -1,6 +1,6 @@
 /* A short cut for small operations, where planning would cost more than the work: contiguous
- * tensors of one shape and one working dtype, which this state alone may touch. Whatever it declines
- * goes the usual way, so it reports no errors. */
+ * tensors of one shape and one working dtype, which this state alone may touch. Whatever it
+ * declines goes the usual way, so it reports no errors. */
 #ifndef LTL_QUICK_H
 #define LTL_QUICK_H
 

@@ -1,9 +1,9 @@
 /* Reductions, and the operations along one dimension. */
+#include "core/reduce.h"
 #include "bind/api.h"
 #include "bind/call.h"
 #include "bind/quick.h"
 #include "core/lines.h"
-#include "core/reduce.h"
 #include "cpu/cpu.h"
 
 #include <inttypes.h>
@@ -31,8 +31,10 @@ static uint32_t options_of(lt_reducer reducer) {
 static int read_dims(lua_State *L, lt_dims *dims) {
   dims->count = 0;
   if (ltl_is_options(L, 2)) return 2;
-  if (lua_istable(L, 2)) ltl_check_dims(L, 2, "the list of dimensions", dims);
-  else if (!lua_isnoneornil(L, 2)) dims->at[dims->count++] = ltl_check_integer(L, 2, "the dimension");
+  if (lua_istable(L, 2))
+    ltl_check_dims(L, 2, "the list of dimensions", dims);
+  else if (!lua_isnoneornil(L, 2))
+    dims->at[dims->count++] = ltl_check_integer(L, 2, "the dimension");
   return 3;
 }
 
@@ -50,9 +52,11 @@ LT_NOINLINE static int reduce(lua_State *L, lt_reducer reducer) {
       .reducer = reducer,
       .dims = dims.count ? ltl_resolve_dims(L, &dims, t->ndim, order) : lt_all_dims(t->ndim),
       .keeps_dims = ltl_check_flag(L, options.keepdim, "keepdim"),
-      .dtype = options.dtype ? ltl_check_dtype(L, options.dtype) : lt_reduced_dtype(reducer, t->dtype),
-      .parameter = reducer == LT_REDUCE_norm ? optional_number(L, options.p, "p", 2)
-                                             : optional_number(L, options.correction, "correction", 1)};
+      .dtype =
+          options.dtype ? ltl_check_dtype(L, options.dtype) : lt_reduced_dtype(reducer, t->dtype),
+      .parameter = reducer == LT_REDUCE_norm
+                       ? optional_number(L, options.p, "p", 2)
+                       : optional_number(L, options.correction, "correction", 1)};
   lt_form form;
   ltl_call_check(&call);
   ltl_check_status(L, lt_reduction_form(call.ctx, &reduction, t, &form));
@@ -70,7 +74,8 @@ LT_NOINLINE static int reduce(lua_State *L, lt_reducer reducer) {
 /* The plain folds of a small tensor, as in quick.h. */
 LT_INLINE bool reduce_quickly(lua_State *L, lt_reducer reducer) {
   lt_op fold = lt_plain_fold(reducer);
-  const ltl_handle *h = fold != LT_OP_COUNT && lua_gettop(L) == 1 ? ltl_to_live(L, 1, LTL_TENSOR) : NULL;
+  const ltl_handle *h =
+      fold != LT_OP_COUNT && lua_gettop(L) == 1 ? ltl_to_live(L, 1, LTL_TENSOR) : NULL;
   int64_t count = h ? ltl_quick_numel(h) : 0;
   if (!count || lt_reduced_dtype(reducer, (lt_dtype)h->dtype) != h->dtype) return false;
   lt_element value;
@@ -101,7 +106,9 @@ static int map_lines(lua_State *L, along_lines *compute, lt_reducer like, uint32
   return 1;
 }
 
-static int l_cumsum(lua_State *L) { return map_lines(L, lt_cumsum, LT_REDUCE_sum, LTL_ALLOW(dtype)); }
+static int l_cumsum(lua_State *L) {
+  return map_lines(L, lt_cumsum, LT_REDUCE_sum, LTL_ALLOW(dtype));
+}
 static int l_softmax(lua_State *L) { return map_lines(L, lt_softmax, LT_REDUCE_mean, 0); }
 
 typedef enum sorting { SORT, ARGSORT, TOPK } sorting;
@@ -114,14 +121,14 @@ static int sort(lua_State *L, sorting kind) {
   int64_t kept = kind == TOPK ? ltl_check_count(L, 2, "k") : 0;
   uint32_t allowed = kind == TOPK ? LTL_ALLOW(largest) : LTL_ALLOW(descending);
   int dim;
-  ltl_options options =
-      ltl_check_dim_and_options(L, 2 + (kind == TOPK), t->ndim, allowed | (kind == ARGSORT ? LTL_ALLOW(out) : 0), &dim);
+  ltl_options options = ltl_check_dim_and_options(
+      L, 2 + (kind == TOPK), t->ndim, allowed | (kind == ARGSORT ? LTL_ALLOW(out) : 0), &dim);
   bool descending = ltl_check_flag(L, options.descending, "descending");
   if (kind == TOPK) {
     descending = !options.largest || ltl_check_flag(L, options.largest, "largest");
     if (kept > t->shape[dim]) {
-      ltl_raise(L, "k is %" PRId64 ", which is out of range for dimension %d of size %" PRId64, kept,
-                dim + 1, t->shape[dim]);
+      ltl_raise(L, "k is %" PRId64 ", which is out of range for dimension %d of size %" PRId64,
+                kept, dim + 1, t->shape[dim]);
     }
     form.shape.at[dim] = kept;
   }
@@ -167,11 +174,8 @@ static int l_allclose(lua_State *L) {
 }
 
 #define DESCRIBE_REDUCTION(name) {#name, l_##name},
-const luaL_Reg ltl_reduce_methods[] = {{"cumsum", l_cumsum},
-                                       {"softmax", l_softmax},
-                                       {"sort", l_sort},
-                                       {"argsort", l_argsort},
-                                       {"topk", l_topk},
-                                       {"equal", l_equal},
-                                       {"allclose", l_allclose},
-                                       LT_REDUCTIONS(DESCRIBE_REDUCTION){NULL, NULL}};
+const luaL_Reg ltl_reduce_methods[] = {
+    {"cumsum", l_cumsum},     {"softmax", l_softmax},
+    {"sort", l_sort},         {"argsort", l_argsort},
+    {"topk", l_topk},         {"equal", l_equal},
+    {"allclose", l_allclose}, LT_REDUCTIONS(DESCRIBE_REDUCTION){NULL, NULL}};

@@ -72,8 +72,10 @@ static int l_info(lua_State *L) {
   set_string(L, "version", LT_VERSION);
   set_string(L, "simd", lt_cpu_simd_name());
   set_integer(L, "threads", lt_thread_count());
-  if (lt_cpu_blas_name()) lua_pushstring(L, lt_cpu_blas_name());
-  else lua_pushboolean(L, false);
+  if (lt_cpu_blas_name())
+    lua_pushstring(L, lt_cpu_blas_name());
+  else
+    lua_pushboolean(L, false);
   lua_setfield(L, -2, "blas");
   int driver = lt_gpu_started_version();
   if (driver)

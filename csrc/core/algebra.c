@@ -63,7 +63,7 @@ lt_status lt_matmul(lt_job *job, const lt_tensor *a, const lt_tensor *b, const l
   lt_tensor left = *a, right = *b, work;
   if (a->ndim == 1) lt_view_unsqueeze(NULL, &left, 0);
   if (b->ndim == 1) lt_view_unsqueeze(NULL, &right, 1);
-  lt_product product = {.dtype = lt_working_dtype(lt_promote(a->dtype, b->dtype)),
+  lt_product product = {.dtype = lt_summing_dtype(lt_promote(a->dtype, b->dtype)),
                         .rows = left.shape[left.ndim - 2],
                         .columns = right.shape[right.ndim - 1],
                         .depth = left.shape[left.ndim - 1]};
@@ -88,7 +88,7 @@ lt_status lt_dot(lt_job *job, const lt_tensor *a, const lt_tensor *b, lt_scalar 
   }
   lt_expression products;
   LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_mul, (lt_argument[]){LT_TENSOR(a), LT_TENSOR(b)},
-                               form.dtype, &products));
+                               lt_summing_dtype(form.dtype), &products));
   LT_TRY(lt_expression_read(job, &products));
   LT_TRY(lt_fold_all(job, &products, LT_OP_add, out));
   lt_element rounded;
@@ -123,7 +123,8 @@ lt_status lt_cross(lt_job *job, const lt_tensor *a, const lt_tensor *b, int back
   LT_TRY(lt_job_read(job, a));
   LT_TRY(lt_job_read(job, b));
   lt_tensor work, parts[5];
-  LT_TRY(lt_job_workspace(job, target, lt_working_dtype(lt_promote(a->dtype, b->dtype)), false, &work));
+  LT_TRY(lt_job_workspace(job, target, lt_working_dtype(lt_promote(a->dtype, b->dtype)), false,
+                          &work));
   for (int i = 0; i < 3; i++) {
     lt_argument factors[] = {LT_TENSOR(component(a, back, i + 1, &parts[0])),
                              LT_TENSOR(component(b, back, i + 2, &parts[1])),

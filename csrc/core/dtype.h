@@ -34,12 +34,21 @@ static inline int64_t lt_dtype_size(lt_dtype dtype) {
 }
 
 /* Runs `statement` with the constant SIZE equal to `size`, which is that of some dtype. */
-#define LT_FOR_SIZE(size, statement) \
-  do { \
-    if ((size) == 4) { enum { SIZE = 4 }; statement; } \
-    else if ((size) == 8) { enum { SIZE = 8 }; statement; } \
-    else if ((size) == 1) { enum { SIZE = 1 }; statement; } \
-    else { enum { SIZE = 2 }; statement; } \
+#define LT_FOR_SIZE(size, statement)                                                               \
+  do {                                                                                             \
+    if ((size) == 4) {                                                                             \
+      enum { SIZE = 4 };                                                                           \
+      statement;                                                                                   \
+    } else if ((size) == 8) {                                                                      \
+      enum { SIZE = 8 };                                                                           \
+      statement;                                                                                   \
+    } else if ((size) == 1) {                                                                      \
+      enum { SIZE = 1 };                                                                           \
+      statement;                                                                                   \
+    } else {                                                                                       \
+      enum { SIZE = 2 };                                                                           \
+      statement;                                                                                   \
+    }                                                                                              \
   } while (0)
 
 static inline lt_kind lt_dtype_kind(lt_dtype dtype) {

@@ -63,11 +63,16 @@ static lt_status inspect_second_number(lt_context *ctx, lt_op *op, double value,
     return lt_refuse(ctx, "%s has no negative powers, got %s; convert with to(\"float32\")",
                      lt_dtype_name(dtype), lt_scalar_text(lt_scalar_real(value)).chars);
   }
-  if (value == 2) *op = LT_OP_square;
-  else if (value == 3) *op = LT_OP_cube;
-  else if (is_float && value == 0.5) *op = LT_OP_sqrt;
-  else if (is_float && value == -0.5) *op = LT_OP_rsqrt;
-  else if (is_float && value == -1) *op = LT_OP_reciprocal;
+  if (value == 2)
+    *op = LT_OP_square;
+  else if (value == 3)
+    *op = LT_OP_cube;
+  else if (is_float && value == 0.5)
+    *op = LT_OP_sqrt;
+  else if (is_float && value == -0.5)
+    *op = LT_OP_rsqrt;
+  else if (is_float && value == -1)
+    *op = LT_OP_reciprocal;
   return LT_OK;
 }
 
@@ -110,6 +115,18 @@ lt_status lt_expression_plan_as(lt_context *ctx, lt_op op, const lt_argument *ar
   return LT_OK;
 }
 
+/* No integer dtype holds both uint64 and a signed one, and float64 would round them. */
+static lt_status compare_across_signs(lt_context *ctx, lt_op op, const lt_argument *given,
+                                      lt_expression *out) {
+  int is_swapped = given[0].tensor->dtype == LT_UINT64;
+  if (is_swapped) op = mirrored(op);
+  int answers = (op == LT_OP_lt || op == LT_OP_le || op == LT_OP_ne) |
+                (op == LT_OP_le || op == LT_OP_eq || op == LT_OP_ge) << 1 |
+                (op == LT_OP_gt || op == LT_OP_ge || op == LT_OP_ne) << 2;
+  lt_argument arguments[] = {given[is_swapped], given[!is_swapped], LT_NUMBER(answers)};
+  return lt_expression_plan_as(ctx, LT_OP_compare_across_signs, arguments, LT_UINT64, out);
+}
+
 lt_status lt_expression_plan(lt_context *ctx, lt_op op, const lt_argument *given,
                              lt_expression *out) {
   const lt_op_row *row = &lt_ops[op];
@@ -119,11 +136,17 @@ lt_status lt_expression_plan(lt_context *ctx, lt_op op, const lt_argument *given
     return lt_refuse(ctx, "the mask must be bool, got %s",
                      given[0].tensor ? lt_dtype_name(given[0].tensor->dtype) : "a number");
   }
-  lt_dtype dtype = row->rule == LT_RULE_LOGIC ? LT_BOOL : promote_tensors(given, selects, row->arity);
+  lt_dtype dtype =
+      row->rule == LT_RULE_LOGIC ? LT_BOOL : promote_tensors(given, selects, row->arity);
   if (row->rule == LT_RULE_FLOAT && !lt_dtype_is_float(dtype)) dtype = LT_FLOAT32;
   if (!lt_op_takes(op, dtype)) return lt_refuse(ctx, "not defined for %s", lt_dtype_name(dtype));
-  if (row->arity != 2 || (given[0].tensor && given[1].tensor)) {
-    return lt_expression_plan_as(ctx, op, given, dtype, out);
+  if (row->arity != 2) return lt_expression_plan_as(ctx, op, given, dtype, out);
+  if (given[0].tensor && given[1].tensor) {
+    bool would_round = row->rule == LT_RULE_COMPARE && dtype == LT_FLOAT64 &&
+                       !lt_dtype_is_float(given[0].tensor->dtype) &&
+                       !lt_dtype_is_float(given[1].tensor->dtype);
+    return would_round ? compare_across_signs(ctx, op, given, out)
+                       : lt_expression_plan_as(ctx, op, given, dtype, out);
   }
   lt_argument arguments[LT_MAX_INPUTS] = {given[0], given[1]};
   if (row->rule == LT_RULE_COMPARE && !lt_dtype_is_float(dtype)) {

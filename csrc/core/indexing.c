@@ -18,7 +18,8 @@ lt_status lt_selection_form(lt_context *ctx, const lt_selection *s, lt_form *out
   if (s->picks_slices) {
     out->shape.at[s->dim] = lt_tensor_numel(indices);
     if (indices->ndim <= 1) return lt_shape_check(ctx, out->dtype, table->ndim, out->shape.at);
-    return lt_refuse(ctx, "the indices must be a vector, got shape %s", lt_shape_text(indices).chars);
+    return lt_refuse(ctx, "the indices must be a vector, got shape %s",
+                     lt_shape_text(indices).chars);
   }
   bool fits = indices->ndim == table->ndim;
   for (int d = 0; fits && d < table->ndim; d++) {
@@ -36,8 +37,9 @@ static lt_status resolve(lt_job *job, const lt_selection *s, lt_tensor *position
   int64_t count = lt_tensor_numel(positions), size = s->table->shape[s->dim];
   bool is_unsigned = lt_dtype_kind(s->indices->dtype) == LT_KIND_UNSIGNED;
   lt_scalar offender = {.kind = is_unsigned ? LT_KIND_UNSIGNED : LT_KIND_SIGNED};
-  if (count > 0 && !job->backend->compute->resolve_indices((int64_t *)lt_tensor_data(positions), count,
-                                                           size, is_unsigned, &offender.integer)) {
+  if (count > 0 &&
+      !job->backend->compute->resolve_indices((int64_t *)lt_tensor_data(positions), count, size,
+                                              is_unsigned, &offender.integer)) {
     return lt_refuse(job->ctx, "index %s is out of range for dimension %d of size %" PRId64 "%s",
                      lt_scalar_text(offender).chars, s->dim + 1, size,
                      offender.integer == 0 ? " (indices start at 1)" : "");
@@ -99,7 +101,8 @@ static lt_status fit_source(lt_context *ctx, const lt_selection *s, const lt_for
 
 /* The source in the table's dtype, scaled, and apart from the table. */
 static lt_status prepare_source(lt_job *job, const lt_selection *s, const lt_form *picked,
-                                const lt_argument *source, const lt_scalar *scale, lt_tensor *values) {
+                                const lt_argument *source, const lt_scalar *scale,
+                                lt_tensor *values) {
   bool is_scaled = scale && lt_scalar_to_double(*scale) != 1;
   if (source->tensor) {
     LT_TRY(lt_job_read(job, source->tensor));
@@ -114,7 +117,8 @@ static lt_status prepare_source(lt_job *job, const lt_selection *s, const lt_for
     LT_TRY(lt_fill(job->ctx, values, source->number));
   }
   if (is_scaled) {
-    LT_TRY(lt_apply(job, LT_OP_mul, values, (lt_argument[]){LT_TENSOR(values), {.number = *scale}}));
+    LT_TRY(
+        lt_apply(job, LT_OP_mul, values, (lt_argument[]){LT_TENSOR(values), {.number = *scale}}));
   }
   return lt_view_expand(job->ctx, values, &picked->shape);
 }

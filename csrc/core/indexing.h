@@ -9,7 +9,8 @@
 typedef struct lt_selection {
   const lt_tensor *table, *indices;
   int dim;
-  bool picks_slices; /* one index for each whole slice, as in index_select; else one for each element */
+  bool picks_slices; /* one index for each whole slice, as in index_select; else one for each
+                        element */
 } lt_selection;
 
 /* The shape of what is picked. */
@@ -21,8 +22,8 @@ lt_status lt_gather(lt_job *job, const lt_selection *selection, const lt_tensor 
 lt_status lt_scatter(lt_job *job, const lt_selection *selection, const lt_argument *source,
                      const lt_scalar *scale);
 
-/* The set elements of `mask`, once it is broadcast with `t`; or if `mask` is NULL, those of `t` that
- * are not zero. */
+/* The set elements of `mask`, once it is broadcast with `t`; or if `mask` is NULL, those of `t`
+ * that are not zero. */
 lt_status lt_count_selected(lt_job *job, const lt_tensor *t, const lt_tensor *mask, int64_t *out);
 
 /* The target is new, and has room for what was counted. */

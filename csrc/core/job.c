@@ -12,7 +12,8 @@ lt_status lt_job_end(lt_job *job, lt_status status) {
 
 lt_status lt_check_same_device(lt_context *ctx, lt_device first, lt_device second) {
   if (first == second) return LT_OK;
-  return lt_refuse(ctx, "the tensors are on different devices, %s and %s", lt_device_text(first).chars, lt_device_text(second).chars);
+  return lt_refuse(ctx, "the tensors are on different devices, %s and %s",
+                   lt_device_text(first).chars, lt_device_text(second).chars);
 }
 
 lt_status lt_check_devices(lt_context *ctx, lt_device first, lt_device second) {
@@ -104,7 +105,7 @@ lt_status lt_check_target(lt_context *ctx, const lt_form *form, const lt_tensor 
                      lt_shape_text(target).chars);
   }
   if (lt_dtype_category(form->dtype) <= lt_dtype_category(target->dtype)) return LT_OK;
-  return lt_refuse(ctx, "the result is %s, which a target of %s cannot hold; convert with to(\"%s\")",
-                   lt_dtype_name(form->dtype), lt_dtype_name(target->dtype),
-                   lt_dtype_name(form->dtype));
+  return lt_refuse(
+      ctx, "the result is %s, which a target of %s cannot hold; convert with to(\"%s\")",
+      lt_dtype_name(form->dtype), lt_dtype_name(target->dtype), lt_dtype_name(form->dtype));
 }

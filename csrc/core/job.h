@@ -45,8 +45,9 @@ lt_status lt_job_copy(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_tensor
 /* Likewise, but `t` itself if it is contiguous and of that dtype. */
 lt_status lt_job_packed(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_tensor *out);
 
-/* Somewhere to compute the values of `target` as `dtype`: the target itself, unless it is of another
- * dtype, overlaps something read, or is not contiguous when `needs_packed`. Deliver it afterwards. */
+/* Somewhere to compute the values of `target` as `dtype`: the target itself, unless it is of
+ * another dtype, overlaps something read, or is not contiguous when `needs_packed`. Deliver it
+ * afterwards. */
 lt_status lt_job_workspace(lt_job *job, const lt_tensor *target, lt_dtype dtype, bool needs_packed,
                            lt_tensor *out);
 lt_status lt_job_deliver(lt_job *job, const lt_tensor *target, const lt_tensor *workspace);
@@ -70,7 +71,8 @@ static inline lt_form lt_form_of(const lt_tensor *t) {
 /* Widens `shape` to what it and the leading `ndim` sizes of `other` broadcast to. */
 lt_status lt_broadcast_shapes(lt_context *ctx, lt_dims *shape, int ndim, const int64_t *other);
 
-/* Checks that `target` can take a result: its device, its shape, and that no fraction is dropped. */
+/* Checks that `target` can take a result: its device, its shape, and that no fraction is dropped.
+ */
 lt_status lt_check_target(lt_context *ctx, const lt_form *form, const lt_tensor *target);
 
 #endif

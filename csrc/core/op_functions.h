@@ -59,9 +59,12 @@ LT_INLINE int F(is_minus_one)(T a) { return (T)-1 < 0 && a == (T)-1; }
 /* No processor divides vectors of integers, but floats that hold them exactly do as well. */
 LT_INLINE T F(floor_quotient)(T a, T b) {
   T divisor = (b == 0) | F(is_minus_one)(b) ? (T)1 : b, quotient;
-  if (sizeof(T) <= 2) quotient = (T)((float)a / (float)divisor);
-  else if (sizeof(T) == 4) quotient = (T)((double)a / (double)divisor);
-  else quotient = (T)(a / divisor);
+  if (sizeof(T) <= 2)
+    quotient = (T)((float)a / (float)divisor);
+  else if (sizeof(T) == 4)
+    quotient = (T)((double)a / (double)divisor);
+  else
+    quotient = (T)(a / divisor);
   T was_cut_up = (T)(((T)(quotient * divisor) != a) & ((a < 0) != (divisor < 0)));
   return b == 0 ? (T)0 : F(is_minus_one)(b) ? (T)-a : (T)(quotient - was_cut_up);
 }
@@ -81,7 +84,8 @@ LT_INLINE int F(is_shift)(T b) { return (b >= 0) & (b < (T)(8 * sizeof(T))); }
 
 LT_INLINE T F(shift_left)(T a, T b) {
   T places = b & (T)(8 * sizeof(T) - 1);
-  return F(is_shift)(b) ? (T)(sizeof(T) == 8 ? (uint64_t)a << places : (uint32_t)a << places) : (T)0;
+  return F(is_shift)(b) ? (T)(sizeof(T) == 8 ? (uint64_t)a << places : (uint32_t)a << places)
+                        : (T)0;
 }
 
 LT_INLINE T F(shift_right)(T a, T b) {

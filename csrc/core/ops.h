@@ -45,9 +45,6 @@ typedef struct lt_op_row {
 
 extern const lt_op_row lt_ops[LT_OP_COUNT];
 
-/* The operations that reductions fold with. */
-#define LT_FOLDS(X) X(add) X(mul) X(minimum) X(maximum)
-
 static inline bool lt_op_takes(lt_op op, lt_dtype dtype) {
   return lt_ops[op].kinds >> lt_dtype_kind(dtype) & 1;
 }
@@ -59,6 +56,11 @@ static inline bool lt_dtype_is_half(lt_dtype dtype) {
 /* The dtype that arithmetic on `dtype` is done in. */
 static inline lt_dtype lt_working_dtype(lt_dtype dtype) {
   return lt_dtype_is_half(dtype) ? LT_FLOAT32 : dtype;
+}
+
+/* The dtype that sums and products of many values are made in. */
+static inline lt_dtype lt_summing_dtype(lt_dtype dtype) {
+  return lt_dtype_size(dtype) >= 4 ? dtype : lt_dtype_is_float(dtype) ? LT_FLOAT32 : LT_INT32;
 }
 
 /* 0 for bool, 1 for integers and 2 for floats. No value is lost by going up. */

@@ -50,7 +50,8 @@ void lt_os_unmap(void *data, int64_t nbytes);
 bool lt_os_lock_pages(void *data, int64_t nbytes);
 void lt_os_unlock_pages(void *data, int64_t nbytes);
 
-/* Loads a library for good; threads that it starts take no signals. On failure gives NULL and sets `reason`, which the next call ends. */
+/* Loads a library for good; threads that it starts take no signals. On failure gives NULL and sets
+ * `reason`, which the next call ends. */
 void *lt_os_load_library(const char *name, const char **reason);
 void *lt_os_find_symbol(void *library, const char *name);
 

@@ -38,7 +38,8 @@ static bool interleave(const lt_tensor *a, const lt_tensor *b) {
     if (period == 0 || a->shape[d] == 1) continue;
     lt_span first = span_within(a, period), second = span_within(b, period);
     int64_t start = ((apart + second.begin - first.begin) % period + period) % period;
-    if (start >= first.end - first.begin && start + second.end - second.begin <= period) return true;
+    if (start >= first.end - first.begin && start + second.end - second.begin <= period)
+      return true;
   }
   return false;
 }
@@ -47,7 +48,8 @@ lt_overlap lt_find_overlap(const lt_tensor *target, const lt_tensor *source) {
   if (lt_tensor_device(target) != lt_tensor_device(source)) return LT_DISJOINT;
   lt_span a = lt_tensor_span(target), b = lt_tensor_span(source);
   int64_t apart = (int64_t)((uintptr_t)source->storage->data - (uintptr_t)target->storage->data);
-  if (a.end == 0 || b.end == 0 || a.end <= b.begin + apart || b.end + apart <= a.begin) return LT_DISJOINT;
+  if (a.end == 0 || b.end == 0 || a.end <= b.begin + apart || b.end + apart <= a.begin)
+    return LT_DISJOINT;
   bool is_identical = lt_tensor_data(target) == lt_tensor_data(source) &&
                       target->dtype == source->dtype && source->ndim <= target->ndim;
   for (int d = 0; is_identical && d < target->ndim; d++) {

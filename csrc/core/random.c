@@ -7,7 +7,8 @@ void lt_random_seed(lt_context *ctx, uint64_t seed) {
   ctx->generator = (lt_generator){.seed = seed, .is_chosen = true};
 }
 
-lt_status lt_draw_reals(lt_context *ctx, lt_distribution distribution, lt_dtype dtype, lt_draw *out) {
+lt_status lt_draw_reals(lt_context *ctx, lt_distribution distribution, lt_dtype dtype,
+                        lt_draw *out) {
   *out = (lt_draw){.distribution = distribution};
   if (lt_dtype_is_float(dtype)) return LT_OK;
   return lt_refuse(ctx, "the dtype must be a float, got %s; randint gives integers",

@@ -7,7 +7,8 @@
 void lt_random_seed(lt_context *ctx, uint64_t seed);
 
 /* These check the request and use up no stream. */
-lt_status lt_draw_reals(lt_context *ctx, lt_distribution distribution, lt_dtype dtype, lt_draw *out);
+lt_status lt_draw_reals(lt_context *ctx, lt_distribution distribution, lt_dtype dtype,
+                        lt_draw *out);
 lt_status lt_draw_wholes(lt_context *ctx, lt_scalar low, lt_scalar high, lt_dtype dtype,
                          lt_draw *out);
 

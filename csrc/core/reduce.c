@@ -75,6 +75,10 @@ static bool finds_position(lt_reducer reducer) {
   return reducer == LT_REDUCE_argmin || reducer == LT_REDUCE_argmax;
 }
 
+static bool adds_or_multiplies(lt_reducer reducer) {
+  return reducer == LT_REDUCE_sum || reducer == LT_REDUCE_prod;
+}
+
 static bool needs_elements(const lt_reduction *r) {
   return r->reducer == LT_REDUCE_min || r->reducer == LT_REDUCE_max || finds_position(r->reducer) ||
          (r->reducer == LT_REDUCE_norm && r->parameter == -INFINITY);
@@ -91,11 +95,15 @@ lt_status lt_reduction_form(lt_context *ctx, const lt_reduction *r, const lt_ten
   if (r->reducer == LT_REDUCE_mean && !lt_dtype_is_float(r->dtype)) {
     return lt_refuse(ctx, "the dtype must be a float, got %s", lt_dtype_name(r->dtype));
   }
+  if (adds_or_multiplies(r->reducer) && r->dtype == LT_BOOL) {
+    return lt_refuse(ctx, "the dtype must not be bool; any and all give that");
+  }
   out->dtype = r->dtype;
   out->shape.count = 0;
   for (int d = 0; d < t->ndim; d++) {
     bool is_reduced = r->dims >> d & 1;
-    if (!is_reduced || r->keeps_dims) out->shape.at[out->shape.count++] = is_reduced ? 1 : t->shape[d];
+    if (!is_reduced || r->keeps_dims)
+      out->shape.at[out->shape.count++] = is_reduced ? 1 : t->shape[d];
   }
   return LT_OK;
 }
@@ -124,10 +132,10 @@ static lt_status variance(lt_job *job, const lt_reduction *r, const lt_tensor *t
 
 static lt_status norm(lt_job *job, const lt_tensor *t, unsigned dims, double p,
                       const lt_tensor *out) {
-  lt_op op = p == 2                ? LT_OP_square
-             : p == 0              ? LT_OP_indicator
+  lt_op op = p == 2               ? LT_OP_square
+             : p == 0             ? LT_OP_indicator
              : p == 1 || isinf(p) ? LT_OP_abs
-                                   : LT_OP_magnitude_power;
+                                  : LT_OP_magnitude_power;
   lt_op fold = !isinf(p) ? LT_OP_add : p > 0 ? LT_OP_maximum : LT_OP_minimum;
   LT_TRY(lt_fold_op(job, op, LT_TENSOR(t), LT_NUMBER(p), fold, dims, out));
   if (op == LT_OP_square) return apply_to(job, LT_OP_sqrt, out, 0);
@@ -164,6 +172,11 @@ static lt_status compute(lt_job *job, const lt_reduction *r, const lt_tensor *t,
   }
 }
 
+static lt_dtype accumulator_of(const lt_reduction *r) {
+  if (r->reducer == LT_REDUCE_var || r->reducer == LT_REDUCE_std) return LT_FLOAT64;
+  return adds_or_multiplies(r->reducer) ? lt_summing_dtype(r->dtype) : lt_working_dtype(r->dtype);
+}
+
 lt_status lt_reduce(lt_job *job, const lt_reduction *r, const lt_tensor *t,
                     const lt_tensor *target) {
   LT_TRY(lt_job_write(job, target));
@@ -172,14 +185,13 @@ lt_status lt_reduce(lt_job *job, const lt_reduction *r, const lt_tensor *t,
   for (int d = 0; !r->keeps_dims && d < t->ndim; d++) {
     if (r->dims >> d & 1) LT_TRY(lt_view_unsqueeze(job->ctx, &kept, d));
   }
-  bool is_spread = r->reducer == LT_REDUCE_var || r->reducer == LT_REDUCE_std;
-  LT_TRY(lt_job_workspace(job, &kept, is_spread ? LT_FLOAT64 : lt_working_dtype(r->dtype),
-                          finds_position(r->reducer), &work));
+  LT_TRY(lt_job_workspace(job, &kept, accumulator_of(r), finds_position(r->reducer), &work));
   LT_TRY(compute(job, r, t, &work));
   return lt_job_deliver(job, &kept, &work);
 }
 
-lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *r, const lt_tensor *t, lt_scalar *out) {
+lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *r, const lt_tensor *t,
+                              lt_scalar *out) {
   lt_tensor total;
   LT_TRY(lt_job_read(job, t));
   LT_TRY(lt_job_temporary(job, r->dtype, 0, NULL, &total));
@@ -200,7 +212,8 @@ lt_status lt_equal(lt_job *job, const lt_tensor *a, const lt_tensor *b, bool *ou
   LT_TRY(lt_check_devices(job->ctx, lt_tensor_device(a), lt_tensor_device(b)));
   if (!lt_tensor_same_shape(a, b)) return LT_OK;
   lt_expression test;
-  LT_TRY(lt_expression_plan(job->ctx, LT_OP_eq, (lt_argument[]){LT_TENSOR(a), LT_TENSOR(b)}, &test));
+  LT_TRY(
+      lt_expression_plan(job->ctx, LT_OP_eq, (lt_argument[]){LT_TENSOR(a), LT_TENSOR(b)}, &test));
   return holds_everywhere(job, &test, out);
 }
 
@@ -210,9 +223,8 @@ lt_status lt_allclose(lt_job *job, const lt_tensor *a, const lt_tensor *b,
   lt_argument arguments[] = {LT_TENSOR(a), LT_TENSOR(b), LT_NUMBER(tolerance->relative),
                              LT_NUMBER(tolerance->absolute)};
   lt_expression test;
-  LT_TRY(lt_expression_plan_as(job->ctx,
-                               tolerance->equates_nans ? LT_OP_is_close_or_nan : LT_OP_is_close,
-                               arguments,
-                               lt_dtype_is_float(dtype) ? lt_working_dtype(dtype) : LT_FLOAT64, &test));
+  LT_TRY(lt_expression_plan_as(
+      job->ctx, tolerance->equates_nans ? LT_OP_is_close_or_nan : LT_OP_is_close, arguments,
+      lt_dtype_is_float(dtype) ? lt_working_dtype(dtype) : LT_FLOAT64, &test));
   return holds_everywhere(job, &test, out);
 }

@@ -44,7 +44,8 @@ lt_status lt_reduce(lt_job *job, const lt_reduction *reduction, const lt_tensor 
                     const lt_tensor *target);
 
 /* Over all dimensions. */
-lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *reduction, const lt_tensor *t, lt_scalar *out);
+lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *reduction, const lt_tensor *t,
+                              lt_scalar *out);
 
 /* A step of a job: folds an expression over `dims` into `out`, which has the expression's produced
  * dtype, and its shape with 1 for each of those. */

@@ -12,8 +12,8 @@ enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
   (int order, int transposes_a, int transposes_b, int m, int n, int k, real alpha, const void *a,  \
    int a_stride, const void *b, int b_stride, real beta, void *c, int c_stride)
 #define GEMV(real)                                                                                 \
-  (int order, int transposes, int m, int n, real alpha, const void *a, int a_stride, const void *x, \
-   int x_stride, real beta, void *y, int y_stride)
+  (int order, int transposes, int m, int n, real alpha, const void *a, int a_stride,               \
+   const void *x, int x_stride, real beta, void *y, int y_stride)
 
 static struct {
   void(*sgemm) GEMM(float);
@@ -39,7 +39,8 @@ static void load(void) {
                    {"openblas_set_num_threads", &blas.set_threads},
                    {"openblas_get_config", &blas.describe}};
   const char *name = getenv("LUATENSOR_BLAS"), *reason;
-  void *library = name && !*name ? NULL : lt_os_load_library(name ? name : "libopenblas.so.0", &reason);
+  void *library =
+      name && !*name ? NULL : lt_os_load_library(name ? name : "libopenblas.so.0", &reason);
   for (int i = 0; i < LT_COUNT(functions); i++) {
     void *address = library ? lt_os_find_symbol(library, functions[i].name) : NULL;
     if (!address) return;

@@ -15,7 +15,8 @@ static void convert_tile(const lt_loops *loops, const lt_plan *plan, const lt_ti
   lt_dtype to = plan->operands[0].dtype, from = plan->operands[1].dtype;
   lt_route route = {from, from, from};
   lt_area area = lt_tile_area(tile);
-  const void *values = lt_read_tile(loops, lt_tile_grid(plan, tile->data, 1), area, route, &gathered, &spare);
+  const void *values =
+      lt_read_tile(loops, lt_tile_grid(plan, tile->data, 1), area, route, &gathered, &spare);
   route.to = to;
   lt_write_tile(loops, lt_tile_grid(plan, tile->data, 0), area, route, values, &spare, &gathered);
 }
@@ -32,8 +33,9 @@ static void copy_tiles(void *argument, int64_t begin, int64_t end) {
     if (dtype != plan->operands[1].dtype) {
       convert_tile(loops, plan, &tile);
     } else {
-      loops->move[lt_dtype_size(dtype)](lt_tile_grid(plan, tile.data, 0), lt_tile_grid(plan, tile.data, 1),
-                                        tile.shape[0], tile.shape[1]);
+      loops->move[lt_dtype_size(dtype)](lt_tile_grid(plan, tile.data, 0),
+                                        lt_tile_grid(plan, tile.data, 1), tile.shape[0],
+                                        tile.shape[1]);
     }
   }
 }

@@ -35,7 +35,7 @@ typedef struct grids {
 } grids;
 
 /* Runs a statement with `dense` and `entry` at each pair of elements. */
-#define FOR_EACH_PAIR(g, area, ...)                                                          \
+#define FOR_EACH_PAIR(g, area, ...)                                                                \
   for (int64_t y = 0; y < (area).height; y++) {                                                    \
     for (int64_t x = 0; x < (area).width; x++) {                                                   \
       int64_t position =                                                                           \
@@ -43,13 +43,15 @@ typedef struct grids {
       char *dense = (g).dense.data + y * (g).dense.row_step + x * (g).dense.step;                  \
       char *entry =                                                                                \
           (g).table.data + y * (g).table.row_step + x * (g).table.step + position * (g).stride;    \
-      __VA_ARGS__;                                                                                   \
+      __VA_ARGS__;                                                                                 \
     }                                                                                              \
   }
 
 LT_INLINE void move_pairs(grids g, lt_area area, bool gathers, size_t nbytes) {
-  if (gathers) FOR_EACH_PAIR(g, area, memcpy(dense, entry, nbytes))
-  else FOR_EACH_PAIR(g, area, memcpy(entry, dense, nbytes))
+  if (gathers)
+    FOR_EACH_PAIR(g, area, memcpy(dense, entry, nbytes))
+  else
+    FOR_EACH_PAIR(g, area, memcpy(entry, dense, nbytes))
 }
 
 static void add_pairs(grids g, lt_area area, lt_dtype dtype) {
@@ -58,9 +60,8 @@ static void add_pairs(grids g, lt_area area, lt_dtype dtype) {
   case id:                                                                                         \
     FOR_EACH_PAIR(g, area, {                                                                       \
       lt_##name *sum = (lt_##name *)entry, term = *(lt_##name *)dense;                             \
-      *sum = (kind) == LT_KIND_FLOAT                                                               \
-                 ? lt_store(name, lt_load_##name(*sum) + lt_load_##name(term))                     \
-                 : lt_store(name, (uint64_t)*sum + (uint64_t)term);                                \
+      *sum = (kind) == LT_KIND_FLOAT ? lt_store(name, lt_load_##name(*sum) + lt_load_##name(term)) \
+                                     : lt_store(name, (uint64_t)*sum + (uint64_t)term);            \
     })                                                                                             \
     return;
     LT_DTYPES(ADD_PAIRS, )
@@ -82,15 +83,20 @@ static void run_tile(const task *t, grids g, lt_area area, lt_dtype dtype) {
   bool gathers = t->indexing == LT_GATHER;
   lt_area column = {area.height, 1};
   if (t->indexing == LT_SCATTER_ADD) {
-    if (!picks_rows || area.width < LONG_ROW || lt_dtype_is_half(dtype)) add_pairs(g, area, dtype);
-    else FOR_EACH_PAIR(as_column(g), column,
+    if (!picks_rows || area.width < LONG_ROW || lt_dtype_is_half(dtype))
+      add_pairs(g, area, dtype);
+    else
+      FOR_EACH_PAIR(as_column(g), column,
                     lt_cpu_run(LT_OP_add, dtype, entry, (const void *[]){entry, dense}, area.width))
   } else if (!picks_rows) {
     LT_FOR_SIZE(size, move_pairs(g, area, gathers, SIZE));
   } else if (row == 8 || row == 12 || row == 16) {
-    if (row == 8) move_pairs(as_column(g), column, gathers, 8);
-    else if (row == 12) move_pairs(as_column(g), column, gathers, 12);
-    else move_pairs(as_column(g), column, gathers, 16);
+    if (row == 8)
+      move_pairs(as_column(g), column, gathers, 8);
+    else if (row == 12)
+      move_pairs(as_column(g), column, gathers, 12);
+    else
+      move_pairs(as_column(g), column, gathers, 16);
   } else {
     move_pairs(as_column(g), column, gathers, (size_t)row);
   }
@@ -113,8 +119,10 @@ void lt_cpu_index(lt_plan *plan, lt_indexing indexing, int64_t stride) {
   int64_t width = lt_min(plan->shape[0], TILE);
   lt_tiling_init_flat(&t.tiling, plan, width, TILE / width);
   /* Two indices may name one element, so writes to the table keep their order on one thread. */
-  if (indexing == LT_GATHER) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
-  else run_tiles(&t, 0, t.tiling.count);
+  if (indexing == LT_GATHER)
+    lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
+  else
+    run_tiles(&t, 0, t.tiling.count);
 }
 
 #define MASK_BATCH 1024
@@ -138,7 +146,8 @@ static int64_t list_set(const uint8_t *mask, int64_t count, uint16_t *offsets) {
   return found;
 }
 
-LT_INLINE void pick(const char *values, const uint16_t *offsets, int64_t count, int64_t size, char *out) {
+LT_INLINE void pick(const char *values, const uint16_t *offsets, int64_t count, int64_t size,
+                    char *out) {
   for (int64_t i = 0; i < count; i++) memcpy(out + i * size, values + offsets[i] * size, size);
 }
 
@@ -147,7 +156,8 @@ void lt_cpu_select(const uint8_t *mask, const lt_lines *values, int64_t room, ch
   int64_t size = lt_dtype_size(values->dtype);
   uint16_t offsets[MASK_BATCH];
   for (int64_t at = 0; at < values->length && room > 0; at += MASK_BATCH) {
-    int64_t found = lt_min(list_set(mask + at, lt_min(MASK_BATCH, values->length - at), offsets), room);
+    int64_t found =
+        lt_min(list_set(mask + at, lt_min(MASK_BATCH, values->length - at), offsets), room);
     LT_FOR_SIZE(size, pick(values->data + at * size, offsets, found, SIZE, out));
     out += found * size;
     room -= found;

@@ -36,7 +36,8 @@ static void scan_lines(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   const lt_loops *loops = lt_cpu_loops();
   lt_dtype from = t->lines->dtype, wide = lt_dtype_is_float(t->dtype) ? LT_FLOAT64 : LT_INT64;
-  int64_t length = t->lines->length, width = lt_min(length, WIDE_NUMEL), height = WIDE_NUMEL / width;
+  int64_t length = t->lines->length, width = lt_min(length, WIDE_NUMEL),
+          height = WIDE_NUMEL / width;
   lt_buffer sums, rounded;
   for (int64_t line = begin; line < end; line += height) {
     lt_element carry = {{0}};
@@ -46,7 +47,8 @@ static void scan_lines(void *argument, int64_t begin, int64_t end) {
       const char *values = t->lines->data + at * lt_dtype_size(from);
       bool is_rounded = from != t->dtype && wide != t->dtype;
       if (is_rounded) loops->cast[t->dtype][from](&rounded, values, count);
-      loops->cast[wide][is_rounded ? t->dtype : from](&sums, is_rounded ? rounded.bytes : values, count);
+      loops->cast[wide][is_rounded ? t->dtype : from](&sums, is_rounded ? rounded.bytes : values,
+                                                      count);
       (wide == LT_FLOAT64 ? accumulate_double : accumulate_uint64_t)(&sums, area, &carry);
       loops->cast[t->dtype][wide](t->out + at * lt_dtype_size(t->dtype), &sums, count);
     }

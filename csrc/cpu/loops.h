@@ -24,8 +24,8 @@ typedef void lt_row_loop(const lt_grid *grids, int64_t width, int64_t height);
 /* Folds each packed row to one value. */
 typedef void lt_fold_loop(void *out, const void *rows, int64_t width, int64_t height);
 
-/* A loop that calls the maths library takes only multiples of this many bytes. Its vector and scalar
- * routines round differently, and a value must not depend on where it stands. */
+/* A loop that calls the maths library takes only multiples of this many bytes. Its vector and
+ * scalar routines round differently, and a value must not depend on where it stands. */
 #define LT_LIBM_BLOCK 64
 
 /* For one working dtype. What it lacks is NULL. */

@@ -71,7 +71,8 @@ static void map_short_rows(void *argument, int64_t begin, int64_t end) {
     grids[0] = lt_tile_grid(plan, tile.data, 0);
     for (int i = 0; i < lt_ops[t->map->op].arity; i++) {
       const lt_input *input = &t->map->inputs[i];
-      for (int x = 0; x < LT_SHORT_ROW; x++) memcpy(&constants[i][x], &input->constant, sizeof(float));
+      for (int x = 0; x < LT_SHORT_ROW; x++)
+        memcpy(&constants[i][x], &input->constant, sizeof(float));
       grids[1 + i] = input->operand ? lt_tile_grid(plan, tile.data, input->operand)
                                     : (lt_grid){(char *)constants[i], sizeof(float), 0};
     }
@@ -112,7 +113,9 @@ void lt_cpu_map(lt_plan *plan, const lt_map *map) {
   lt_grid target = {NULL, plan->operands[0].strides[0], 0};
   bool is_unbuffered = line.width >= numel / 16 && lt_map_reads_directly(plan, map, line) &&
                        lt_grid_is_direct(target, line, route_out(plan, map));
-  if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
-  else lt_cut_tiles(&t.tiling, plan, numel);
+  if (is_unbuffered)
+    lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
+  else
+    lt_cut_tiles(&t.tiling, plan, numel);
   lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2, map_tiles, &t);
 }

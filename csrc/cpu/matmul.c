@@ -50,7 +50,8 @@ static void multiply_blocks(void *argument, int64_t begin, int64_t end) {
 /* A batch of matrices times one matrix is a single product, if their rows are evenly spaced. */
 static void merge_batch_into_rows(lt_plan *batches, lt_product *p) {
   int64_t size = lt_dtype_size(p->dtype);
-  if (batches->shape[0] > 1 && batches->operands[RIGHT].strides[0] == 0 && p->left.column_stride == 1 &&
+  if (batches->shape[0] > 1 && batches->operands[RIGHT].strides[0] == 0 &&
+      p->left.column_stride == 1 &&
       batches->operands[LEFT].strides[0] == p->rows * p->left.row_stride * size &&
       batches->operands[OUT].strides[0] == p->rows * p->columns * size) {
     p->rows *= batches->shape[0];

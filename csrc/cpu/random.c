@@ -1,5 +1,5 @@
-/* Element i of a draw comes from words i * n to i * n + n - 1 of its Philox stream, where n is 1 for
- * floats up to float32, 2 for float64, and 2 or, past a span of 2^32, 4 for whole numbers. */
+/* Element i of a draw comes from words i * n to i * n + n - 1 of its Philox stream, where n is 1
+ * for floats up to float32, 2 for float64, and 2 or, past a span of 2^32, 4 for whole numbers. */
 #include "cpu/cpu.h"
 #include "cpu/tiles.h"
 
@@ -19,8 +19,9 @@ typedef struct task {
 static void make_wholes(const lt_draw *draw, const uint64_t *bits, int words, int64_t count,
                         uint64_t *out) {
   for (int64_t i = 0; i < count; i++) {
-    wide scaled = words == 2 ? (wide)bits[i] * draw->span
-                             : (wide)bits[2 * i + 1] * draw->span + ((wide)bits[2 * i] * draw->span >> 64);
+    wide scaled = words == 2
+                      ? (wide)bits[i] * draw->span
+                      : (wide)bits[2 * i + 1] * draw->span + ((wide)bits[2 * i] * draw->span >> 64);
     out[i] = draw->lowest + (draw->span == 0 ? bits[2 * i + 1] : (uint64_t)(scaled >> 64));
   }
 }

@@ -2,7 +2,8 @@
  *
  * A tile spans the two innermost dimensions. If the first is reduced, the tile's rows are folded at
  * once; otherwise whole tiles are combined lane by lane and their rows are folded last. Partial
- * results meet in a tree, and how the work is cut depends on the plan alone, never on the threads. */
+ * results meet in a tree, and how the work is cut depends on the plan alone, never on the threads.
+ */
 #include "core/host_memory.h"
 #include "cpu/cpu.h"
 #include "cpu/kernels.h"
@@ -47,7 +48,8 @@ static void combine(const reduction *r, void *into, const void *values, int64_t 
 }
 
 /* A tile at an edge has fewer lanes than the others. */
-static void add_to_level(const reduction *r, tree *t, int level, const char *values, int64_t lanes) {
+static void add_to_level(const reduction *r, tree *t, int level, const char *values,
+                         int64_t lanes) {
   char *sums = t->levels[level].bytes;
   int64_t common = t->filled[level]++ > 0 ? lt_min(lanes, t->lanes[level]) : (t->lanes[level] = 0);
   if (common > 0) combine(r, sums, values, common);
@@ -123,7 +125,7 @@ static void deliver(const reduction *r, const lt_tile *kept, const char *values)
 /* Nothing can change `any` once it is true, or `all` once it is false. */
 static bool is_decided(const reduction *r, const char *values, int64_t lanes) {
   return r->dtype == LT_BOOL && lanes == 1 && r->reduces[0] &&
-         (r->fold == LT_OP_minimum || r->fold == LT_OP_mul) == !values[0];
+         (r->fold == LT_OP_minimum) == !values[0];
 }
 
 static void run_task(const reduction *r, worker *w, const lt_tile *kept, int64_t task) {
@@ -153,8 +155,10 @@ static void run_task(const reduction *r, worker *w, const lt_tile *kept, int64_t
   if (!r->reduces[0] && r->reduces[1]) {
     halve_rows(r, sums, results.width, w->sums.lanes[top] / results.width);
   }
-  if (r->chunks == 1) deliver(r, kept, sums);
-  else memcpy(r->partials + task * r->partial_bytes, sums, (size_t)r->partial_bytes);
+  if (r->chunks == 1)
+    deliver(r, kept, sums);
+  else
+    memcpy(r->partials + task * r->partial_bytes, sums, (size_t)r->partial_bytes);
 }
 
 static void run_tasks(void *argument, int64_t begin, int64_t end) {
@@ -162,7 +166,8 @@ static void run_tasks(void *argument, int64_t begin, int64_t end) {
   worker w;
   memset(w.sums.filled, 0, sizeof w.sums.filled);
   lt_evaluator_init(&w.evaluator, r->plan, r->map,
-                    r->kept.extent[0] * r->kept.extent[1] * r->reduced.extent[0] * r->reduced.extent[1]);
+                    r->kept.extent[0] * r->kept.extent[1] * r->reduced.extent[0] *
+                        r->reduced.extent[1]);
   lt_tile kept;
   lt_tile_seek(&r->kept, &kept, begin / r->chunks);
   for (int64_t task = begin; task < end; task++) {

@@ -27,7 +27,8 @@ LT_INLINE uint64_t key_of(lt_dtype dtype, const char *element) {
   memcpy(&bits, element, (size_t)size);
   if (dtype == LT_BOOL) return bits != 0;
   if (!lt_dtype_is_float(dtype)) return lt_dtype_kind(dtype) == LT_KIND_SIGNED ? bits ^ sign : bits;
-  uint64_t magnitude = bits & ~sign, infinity = sign - (UINT64_C(1) << (lt_dtype_precision(dtype) - 1));
+  uint64_t magnitude = bits & ~sign,
+           infinity = sign - (UINT64_C(1) << (lt_dtype_precision(dtype) - 1));
   return magnitude > infinity ? all : bits & sign ? sign - magnitude : sign + magnitude;
 }
 
@@ -65,7 +66,8 @@ static void sort_items(item *items, item *other, int64_t count, bool moves) {
   if (least >= most) {
     bool is_sorted = least == most;
     if (!is_sorted) sort_few(items, count, other);
-    if (is_sorted == moves) memcpy(moves ? other : items, moves ? items : other, count * sizeof(item));
+    if (is_sorted == moves)
+      memcpy(moves ? other : items, moves ? items : other, count * sizeof(item));
     return;
   }
   int digit = (int)lt_min(62 - __builtin_clzll((uint64_t)count), WIDEST_DIGIT);
@@ -79,7 +81,8 @@ static void sort_items(item *items, item *other, int64_t count, bool moves) {
   }
   for (int64_t i = 0; i < count; i++) other[ends[(items[i].key - least) >> shift]++] = items[i];
   for (int64_t bucket = 0, start = 0; bucket < buckets; start = ends[bucket++]) {
-    if (ends[bucket] > start) sort_items(other + start, items + start, ends[bucket] - start, !moves);
+    if (ends[bucket] > start)
+      sort_items(other + start, items + start, ends[bucket] - start, !moves);
   }
 }
 
@@ -106,7 +109,8 @@ static void sort_line(const task *t, const char *line, item *items) {
   sort_items(items, items + t->room, held, false);
 }
 
-LT_INLINE void pick_values(const char *line, const item *items, int64_t count, int64_t size, char *out) {
+LT_INLINE void pick_values(const char *line, const item *items, int64_t count, int64_t size,
+                           char *out) {
   for (int64_t i = 0; i < count; i++) memcpy(out + i * size, line + items[i].position * size, size);
 }
 
@@ -125,7 +129,8 @@ static void sort_lines(void *argument, int64_t begin, int64_t end) {
   for (int64_t number = begin; number < end; number++) {
     const char *line = t->lines->data + number * t->lines->length * size;
     sort_line(t, line, items);
-    for (int64_t i = 0; i < t->kept; i++) t->positions[number * t->kept + i] = items[i].position + 1;
+    for (int64_t i = 0; i < t->kept; i++)
+      t->positions[number * t->kept + i] = items[i].position + 1;
     if (!t->values) continue;
     LT_FOR_SIZE(size, pick_values(line, items, t->kept, SIZE, t->values + number * t->kept * size));
   }
@@ -134,7 +139,8 @@ static void sort_lines(void *argument, int64_t begin, int64_t end) {
 
 lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending, int64_t kept,
                       char *values, int64_t *positions) {
-  task t = {lines, descending, kept, lt_min(lines->length, 2 * kept + BATCH), values, positions, false};
+  task t = {lines,  descending, kept, lt_min(lines->length, 2 * kept + BATCH),
+            values, positions,  false};
   lt_parallel_for(lines->count, lt_ceil_div(GRAIN, lines->length), sort_lines, &t);
   if (!t.has_failed) return LT_OK;
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: no room to sort in");

@@ -9,7 +9,9 @@ static lt_grid packed_grid(const void *data, lt_area area, lt_dtype dtype) {
   return (lt_grid){(char *)data, lt_dtype_size(dtype), area.width * lt_dtype_size(dtype)};
 }
 
-static int count_casts(lt_route route) { return (route.from != route.via) + (route.via != route.to); }
+static int count_casts(lt_route route) {
+  return (route.from != route.via) + (route.via != route.to);
+}
 
 /* Casts along the route into `out`, with `between` for the middle step. */
 static void cast(const lt_loops *loops, lt_route route, const void *values, int64_t count,
@@ -28,8 +30,8 @@ const void *lt_read_tile(const lt_loops *loops, lt_grid source, lt_area area, lt
   int casts = count_casts(route);
   if (!lt_grid_is_packed(source, area, route.from)) {
     values = casts == 1 ? spare : buffer;
-    loops->move[lt_dtype_size(route.from)](packed_grid(values, area, route.from), source, area.width,
-                                           area.height);
+    loops->move[lt_dtype_size(route.from)](packed_grid(values, area, route.from), source,
+                                           area.width, area.height);
   }
   if (casts == 0) return values;
   cast(loops, route, values, area.width * area.height, spare, buffer);
@@ -50,7 +52,8 @@ void lt_write_tile(const lt_loops *loops, lt_grid target, lt_area area, lt_route
                                        area.height);
 }
 
-/* The dimension along which an operand runs fastest. One that repeats along the first has no wish. */
+/* The dimension along which an operand runs fastest. One that repeats along the first has no wish.
+ */
 static int fastest_dim(const lt_plan *plan, int operand) {
   const int64_t *strides = plan->operands[operand].strides;
   int fastest = 0;
@@ -95,9 +98,9 @@ void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_map *map, 
     const lt_input *input = &map->inputs[i];
     e->held[i].source = NULL;
     if (input->operand) continue;
-    e->inputs[i] = lt_read_tile(e->loops, (lt_grid){(char *)&input->constant, 0, 0},
-                                (lt_area){numel, 1}, (lt_route){input->dtype, input->dtype, input->dtype},
-                                &e->buffers[i], NULL);
+    e->inputs[i] =
+        lt_read_tile(e->loops, (lt_grid){(char *)&input->constant, 0, 0}, (lt_area){numel, 1},
+                     (lt_route){input->dtype, input->dtype, input->dtype}, &e->buffers[i], NULL);
   }
 }
 

@@ -37,7 +37,8 @@ static inline bool lt_grid_is_packed(lt_grid grid, lt_area area, lt_dtype dtype)
 
 /* Whether the loops can use the grid where it lies. */
 static inline bool lt_grid_is_direct(lt_grid grid, lt_area area, lt_route route) {
-  return route.from == route.via && route.via == route.to && lt_grid_is_packed(grid, area, route.to);
+  return route.from == route.via && route.via == route.to &&
+         lt_grid_is_packed(grid, area, route.to);
 }
 
 /* Gives the packed values: in the grid itself, or in `buffer`. */

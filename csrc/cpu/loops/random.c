@@ -4,9 +4,11 @@
 #include "core/philox.h"
 #include "cpu/loops/vector_math.h"
 
-static void words(const lt_draw *draw, uint64_t first_block, int64_t count, uint32_t *restrict out) {
+static void words(const lt_draw *draw, uint64_t first_block, int64_t count,
+                  uint32_t *restrict out) {
   uint64_t seed = draw->seed, stream = draw->stream;
-  for (int64_t i = 0; i < count / 4; i++) lt_philox(seed, stream, first_block + (uint64_t)i, out + 4 * i);
+  for (int64_t i = 0; i < count / 4; i++)
+    lt_philox(seed, stream, first_block + (uint64_t)i, out + 4 * i);
 }
 
 #define PAIRS (LT_DRAW_UNIT / 2)
@@ -14,7 +16,8 @@ static void words(const lt_draw *draw, uint64_t first_block, int64_t count, uint
 /* Box and Muller's transform turns each two uniform values into two normal ones. The sine and the
  * cosine have a loop each, or the compiler would join them into a call that has no vector form. */
 #define DEFINE_REALS(name, real, suffix, top_bits)                                                 \
-  static void name(const uint32_t *bits, int precision, bool is_normal, int64_t count, real out[]) { \
+  static void name(const uint32_t *bits, int precision, bool is_normal, int64_t count,             \
+                   real out[]) {                                                                   \
     real unit = 1 / (real)(INT64_C(1) << precision);                                               \
     for (int64_t i = 0; i < count; i++) out[i] = (real)(top_bits)*unit;                            \
     for (int64_t at = 0; is_normal && at < count; at += LT_DRAW_UNIT) {                            \

@@ -15,26 +15,32 @@
 
 #define IS_FLOAT 0
 #define IS_BOOL 1
+#define IS_WIDE 0
 #define DTYPE boolean
 #include "cpu/loops/typed.h"
+
 #undef IS_BOOL
 #define IS_BOOL 0
-
 #define DTYPE uint8
-#include "cpu/loops/typed.h"
-#define DTYPE uint16
-#include "cpu/loops/typed.h"
-#define DTYPE uint32
-#include "cpu/loops/typed.h"
-#define DTYPE uint64
 #include "cpu/loops/typed.h"
 #define DTYPE int8
 #include "cpu/loops/typed.h"
+#define DTYPE uint16
+#include "cpu/loops/typed.h"
 #define DTYPE int16
 #include "cpu/loops/typed.h"
+
+#undef IS_WIDE
+#define IS_WIDE 1
+#define DTYPE uint32
+#include "cpu/loops/typed.h"
 #define DTYPE int32
+#define UNSIGNED_TWIN uint32
+#include "cpu/loops/typed.h"
+#define DTYPE uint64
 #include "cpu/loops/typed.h"
 #define DTYPE int64
+#define UNSIGNED_TWIN uint64
 #include "cpu/loops/typed.h"
 
 #undef IS_FLOAT

@@ -21,8 +21,9 @@
 #define IF_INTEGERS IF_BITS
 #endif
 
-/* Foreign bytes that are not 0 count as true. */
-#define TIDY(value) (IS_BOOL ? (T)((value) != 0) : (T)(value))
+/* Foreign bytes that are not 0 count as true. This is a minimum, since GCC 12 can store the mask of
+ * a vector of `!= 0` as it is. */
+#define TIDY(value) (IS_BOOL && (value) > 1 ? (T)1 : (value))
 
 /* By rule: the types of the result and of the first input. */
 #define TYPES_SAME T, T
@@ -33,8 +34,9 @@
 
 #define DEFINE_MAP(name, arity, expression, result, first)                                         \
   LT_INLINE result F(op_##name)(first a, T b, T c, T d) {                                          \
-    a = IS_BOOL ? a != 0 : a, b = TIDY(b), c = TIDY(c), (void)b, (void)c, (void)d;                 \
-    return IS_BOOL ? (result)((expression) != 0) : (result)(expression);                           \
+    a = IS_BOOL && a > 1 ? 1 : a, b = TIDY(b), c = TIDY(c), (void)b, (void)c, (void)d;             \
+    result value = (result)(expression);                                                           \
+    return IS_BOOL && value > 1 ? 1 : value;                                                       \
   }                                                                                                \
   static void F(map_##name)(void *out, const void *const *inputs, int64_t count) {                 \
     const first *a = inputs[0];                                                                    \
@@ -72,8 +74,9 @@
   for (int64_t y = 0; y < height; y++) {                                                           \
     T row[width];                                                                                  \
     _Pragma("GCC unroll 4") for (int x = 0; x < (width); x++) {                                    \
-      row[x] = F(op_##name)(((T *)(a.data + y * a.row_step))[x], ((T *)(b.data + y * b.row_step))[x], \
-                            ((T *)(c.data + y * c.row_step))[x], ((T *)(d.data + y * d.row_step))[x]); \
+      row[x] =                                                                                     \
+          F(op_##name)(((T *)(a.data + y * a.row_step))[x], ((T *)(b.data + y * b.row_step))[x],   \
+                       ((T *)(c.data + y * c.row_step))[x], ((T *)(d.data + y * d.row_step))[x]);  \
     }                                                                                              \
     _Pragma("GCC unroll 4") for (int x = 0; x < (width); x++) {                                    \
       ((T *)(out.data + y * out.row_step))[x] = row[x];                                            \
@@ -83,10 +86,14 @@
   static void F(rows_##name)(const lt_grid *grids, int64_t width, int64_t height) {                \
     lt_grid out = grids[0], a = grids[1], b = grids[(arity) > 1 ? 2 : 1];                          \
     lt_grid c = grids[(arity) > 2 ? 3 : 1], d = grids[(arity) > 3 ? 4 : 1];                        \
-    if (width == 1) RUN_ROWS(name, arity, 1)                                                       \
-    else if (width == 2) RUN_ROWS(name, arity, 2)                                                  \
-    else if (width == 3) RUN_ROWS(name, arity, 3)                                                  \
-    else RUN_ROWS(name, arity, 4)                                                                  \
+    if (width == 1)                                                                                \
+      RUN_ROWS(name, arity, 1)                                                                     \
+    else if (width == 2)                                                                           \
+      RUN_ROWS(name, arity, 2)                                                                     \
+    else if (width == 3)                                                                           \
+      RUN_ROWS(name, arity, 3)                                                                     \
+    else                                                                                           \
+      RUN_ROWS(name, arity, 4)                                                                     \
   }
 #define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
   IF_ROWS(rule, dtypes, cost, DEFINE_ROWS(name, arity))
@@ -94,7 +101,20 @@
 #undef LT_OP
 
 #include "cpu/loops/typed_folds.h"
+DEFINE_FOLD(minimum)
+DEFINE_FOLD(maximum)
+
+/* Sums and products are made in 32 bits at least, and wrap alike with or without a sign. */
+#if defined(UNSIGNED_TWIN)
+#define WRAPPING(name) LT_JOIN(name, UNSIGNED_TWIN)
+#elif IS_WIDE
+#define WRAPPING F
 #include "cpu/loops/typed_product.h"
+DEFINE_FOLD(add)
+DEFINE_FOLD(mul)
+#else
+#define WRAPPING(name) NULL
+#endif
 
 static const lt_typed_loops F(loops) = {
 #define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
@@ -102,11 +122,16 @@ static const lt_typed_loops F(loops) = {
       IF_ROWS(rule, dtypes, cost, .rows[LT_OP_##name] = F(rows_##name), )
 #include "core/ops.def"
 #undef LT_OP
-#define NAME_FOLD(name) .fold[LT_OP_##name] = F(fold_##name),
-    LT_FOLDS(NAME_FOLD).find = F(find),
-    IF_NUMBERS(.multiply = F(multiply))};
+    .fold = {[LT_OP_add] = WRAPPING(fold_add),
+             [LT_OP_mul] = WRAPPING(fold_mul),
+             [LT_OP_minimum] = F(fold_minimum),
+             [LT_OP_maximum] = F(fold_maximum)},
+    .find = F(find),
+    .multiply = WRAPPING(multiply)};
 
 #undef DTYPE
+#undef UNSIGNED_TWIN
+#undef WRAPPING
 #undef IF_FLOATS
 #undef IF_BITS
 #undef IF_BOOLS

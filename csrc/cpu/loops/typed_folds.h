@@ -19,7 +19,7 @@
     return total;                                                                                  \
   }                                                                                                \
   /* Folds whole sets of lanes into the first quarter of `totals`. */                              \
-  LT_INLINE void F(fold_sets_##name)(T *totals, const T *row, int64_t sets) {                      \
+  LT_INLINE void F(fold_sets_##name)(T * totals, const T *row, int64_t sets) {                     \
     for (int64_t first = 0; first < sets; first += RUN) {                                          \
       T run[LANES];                                                                                \
       _Pragma("omp simd") for (int64_t lane = 0; lane < LANES; lane++) {                           \
@@ -37,8 +37,10 @@
   static T F(fold_long_##name)(const T *row, int64_t width) {                                      \
     T totals[LANES];                                                                               \
     int64_t done = width < LANES ? LANES / 4 : width / LANES * LANES;                              \
-    if (width < LANES) memcpy(totals, row, sizeof totals / 4);                                     \
-    else F(fold_sets_##name)(totals, row, width / LANES);                                          \
+    if (width < LANES)                                                                             \
+      memcpy(totals, row, sizeof totals / 4);                                                      \
+    else                                                                                           \
+      F(fold_sets_##name)(totals, row, width / LANES);                                             \
     for (; done + LANES / 4 <= width; done += LANES / 4) {                                         \
       COMBINE_LANES(op_##name, totals, row + done, LANES / 4)                                      \
     }                                                                                              \
@@ -51,15 +53,21 @@
   static void F(fold_##name)(void *results, const void *values, int64_t width, int64_t height) {   \
     T *restrict out = results;                                                                     \
     const T *restrict rows = values;                                                               \
-    if (width == 2) FOLD_ROWS(F(fold_short_##name), 2)                                             \
-    else if (width == 3) FOLD_ROWS(F(fold_short_##name), 3)                                        \
-    else if (width == 4) FOLD_ROWS(F(fold_short_##name), 4)                                        \
-    else if (width < LANES / 4) FOLD_ROWS(F(fold_short_##name), width)                             \
-    else FOLD_ROWS(F(fold_long_##name), width)                                                     \
+    if (width == 2)                                                                                \
+      FOLD_ROWS(F(fold_short_##name), 2)                                                           \
+    else if (width == 3)                                                                           \
+      FOLD_ROWS(F(fold_short_##name), 3)                                                           \
+    else if (width == 4)                                                                           \
+      FOLD_ROWS(F(fold_short_##name), 4)                                                           \
+    else if (width < LANES / 4)                                                                    \
+      FOLD_ROWS(F(fold_short_##name), width)                                                       \
+    else                                                                                           \
+      FOLD_ROWS(F(fold_long_##name), width)                                                        \
   }
 #define FOLD_ROWS(fold, width)                                                                     \
-  for (int64_t y = 0; y < height; y++) { out[y] = fold(rows + y * (width), width); }
-LT_FOLDS(DEFINE_FOLD)
+  for (int64_t y = 0; y < height; y++) {                                                           \
+    out[y] = fold(rows + y * (width), width);                                                      \
+  }
 
 LT_INLINE int F(matches)(T value, T wanted) { return (TIDY(value) == wanted) | (value != value); }
 
