@@ -1,4 +1,4 @@
-.PHONY: test cuda-double spec-modules mutant
+.PHONY: test cuda-double spec-modules mutant differential-cases
 
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-dev love
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
@@ -7,7 +7,7 @@ SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
 # `spec/run` lists the passes, and takes their names to run only those.
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
-	@BUILD=$(BUILD) CUDA=$(CUDA) spec/run $(PASSES)
+	@BUILD=$(BUILD) CUDA=$(CUDA) PEERS=$(PEERS) spec/run $(PASSES)
 
 cuda-double: $(BUILD)/cuda-double/libcuda.so.1
 
@@ -24,6 +24,17 @@ $(BUILD)/$(LUA)/%.so: spec/support/%.c $(BUILD)/$(LUA)/settings
 
 sanitized-spec-modules:
 	@$(SUBMAKE) $(SANITIZE) spec-modules
+
+# What NumPy and PyTorch give, for spec/differential/replay.lua. SEED draws other cases.
+SEED ?= 1
+differential-cases: $(BUILD)/differential/index
+
+$(BUILD)/differential/seed: FORCE
+	@$(call REMEMBER,$(SEED))
+
+$(BUILD)/differential/index: $(wildcard spec/differential/*.py) $(BUILD)/differential/seed | peers
+	@rm -f $@
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(PEERS)/bin/python -B spec/differential/generate.py $(@D) $(SEED)
 
 # The module without the wait before a host read. The specs must catch it.
 mutant: $(BUILD)/mutant/luatensor/core.so
