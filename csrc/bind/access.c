@@ -52,7 +52,7 @@ LT_INLINE void write_element(lua_State *L, ltl_handle *h, int64_t offset, lt_sca
 }
 
 LT_NOINLINE static _Noreturn void raise_index_count(lua_State *L, const ltl_handle *h, int count) {
-  ltl_raise(L, "shape %s takes %d ind%s, got %d", lt_dims_text(h->ndim, h->dims).chars, h->ndim,
+  ltl_raise(L, "shape %s takes %d ind%s, got %d", lt_dims_text(h->ndim, ltl_dims(h)).chars, h->ndim,
             h->ndim == 1 ? "ex" : "ices", count);
 }
 
@@ -68,7 +68,7 @@ LT_INLINE ltl_handle *locate_any(lua_State *L, int count, int64_t *offset) {
   if (count != h->ndim) raise_index_count(L, h, count);
   *offset = h->offset;
   for (int d = 0; d < count; d++) {
-    *offset += ltl_resolve_index(L, indices[d], h->dims[d], d) * h->dims[count + d];
+    *offset += ltl_resolve_index(L, indices[d], ltl_dims(h)[d], d) * ltl_dims(h)[count + d];
   }
   return h;
 }
@@ -91,10 +91,8 @@ int ltl_get_printable(lua_State *L) {
   int64_t offset;
   const ltl_handle *h = locate(L, lua_gettop(L) - 1, &offset);
   lt_scalar value = read_element(L, h, offset);
-  if (value.kind == LT_KIND_FLOAT)
-    ltl_push_scalar(L, value);
-  else
-    lua_pushstring(L, lt_scalar_text(value).chars);
+  if (value.kind == LT_KIND_FLOAT) ltl_push_scalar(L, value);
+  else lua_pushstring(L, lt_scalar_text(value).chars);
   return 1;
 }
 
@@ -157,7 +155,7 @@ static void apply_key(lua_State *L, lt_tensor *t) {
 }
 
 LT_INLINE int64_t vector_offset(lua_State *L, const ltl_handle *h, int64_t index) {
-  return h->offset + ltl_resolve_index(L, index, h->dims[0], 0) * h->dims[1];
+  return h->offset + ltl_resolve_index(L, index, ltl_dims(h)[0], 0) * ltl_dims(h)[1];
 }
 
 LT_NOINLINE static int index_slowly(lua_State *L, const ltl_handle *h) {
@@ -241,10 +239,8 @@ static int fill_self(lua_State *L, int arguments) {
   ltl_check_no_more(L, arguments);
   const ltl_handle *h = ltl_check_tensor(L, 1, &t);
   const ltl_handle *given = ltl_to_live(L, 2, LTL_TENSOR);
-  if (given && given->ndim == 0)
-    assign(L, h, &t, 2, false);
-  else
-    fill(L, h, &t, arguments > 1 ? ltl_check_scalar(L, 2) : lt_scalar_integer(0));
+  if (given && given->ndim == 0) assign(L, h, &t, 2, false);
+  else fill(L, h, &t, arguments > 1 ? ltl_check_scalar(L, 2) : lt_scalar_integer(0));
   lua_settop(L, 1);
   return 1;
 }

@@ -86,10 +86,8 @@ LT_NOINLINE static lt_status allocate_from_lua(lua_State *L, ltl_handle *h,
     ltl_anchor_install(L, anchor, handle);
     lt_source source = {&ltl_offer_allocator, NULL, placement->device};
     status = attach_storage(h, &source, address, nbytes, zeroed);
-    if (status == LT_OK)
-      ltl_hold_allocation(L, h->link, anchor);
-    else
-      give_back(L, h->state);
+    if (status == LT_OK) ltl_hold_allocation(L, h->link, anchor);
+    else give_back(L, h->state);
   }
   lua_settop(L, handle);
   return status;

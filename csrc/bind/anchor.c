@@ -12,10 +12,8 @@
 static void set_listing(lua_State *L, const ltl_state *state, int anchor, bool is_listed) {
   ltl_push_slot(L, state, LTL_ANCHORS);
   lua_pushvalue(L, anchor);
-  if (is_listed)
-    lua_pushboolean(L, true);
-  else
-    lua_pushnil(L);
+  if (is_listed) lua_pushboolean(L, true);
+  else lua_pushnil(L);
   lua_rawset(L, -3);
   lua_pop(L, 1);
 }

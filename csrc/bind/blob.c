@@ -165,10 +165,8 @@ static int l_from_blob(lua_State *L) {
     ltl_release(L, handle, h);
     ltl_throw(L);
   }
-  if (c_deleter)
-    lt_storage_set_deleter(h->link->storage, c_deleter, source.address);
-  else
-    set_field(L, anchor, LTL_ANCHOR_CALLBACK, options.deleter);
+  if (c_deleter) lt_storage_set_deleter(h->link->storage, c_deleter, source.address);
+  else set_field(L, anchor, LTL_ANCHOR_CALLBACK, options.deleter);
   return 1;
 }
 

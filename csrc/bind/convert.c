@@ -30,10 +30,8 @@ ltl_handle *ltl_push_copy(lua_State *L, const ltl_handle *h, const lt_tensor *so
 
 static int push_copy_if(lua_State *L, bool is_needed, const ltl_handle *h, const lt_tensor *t,
                         const ltl_placement *placement, bool non_blocking) {
-  if (is_needed)
-    ltl_push_copy(L, h, t, placement, non_blocking);
-  else
-    ltl_push_view(L, 1, h, t);
+  if (is_needed) ltl_push_copy(L, h, t, placement, non_blocking);
+  else ltl_push_view(L, 1, h, t);
   return 1;
 }
 

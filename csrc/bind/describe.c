@@ -31,10 +31,8 @@ QUERY(is_readonly, lua_pushboolean(L, t.storage->is_readonly))
 
 static int push_one_or_all(lua_State *L, int count, const int64_t *values) {
   ltl_check_no_more(L, 2);
-  if (lua_isnoneornil(L, 2))
-    ltl_push_dims(L, count, values);
-  else
-    ltl_push_integer(L, values[ltl_check_dim(L, 2, count)]);
+  if (lua_isnoneornil(L, 2)) ltl_push_dims(L, count, values);
+  else ltl_push_integer(L, values[ltl_check_dim(L, 2, count)]);
   return 1;
 }
 
@@ -52,7 +50,7 @@ static int l_stride(lua_State *L) {
 
 int ltl_length(lua_State *L) {
   const ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
-  ltl_push_integer(L, h->dims[ltl_resolve_dim(L, 1, h->ndim)]);
+  ltl_push_integer(L, ltl_dims(h)[ltl_resolve_dim(L, 1, h->ndim)]);
   return 1;
 }
 

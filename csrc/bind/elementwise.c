@@ -21,24 +21,12 @@ static bool run_quickly(lua_State *L, lt_op op, int out) {
   ltl_operands operands;
   int arity = lt_ops[op].arity;
   if (!to_plain_operands(L, arity, &operands)) return false;
-  if (out) {
-    const ltl_handle *target =
-        out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
-    if (!target || !ltl_quick_map(op, &operands, target)) return false;
-    lua_pushvalue(L, out);
-    return true;
-  }
-  ltl_placement placement = {.device = LT_CPU};
-  const ltl_handle *model = ltl_quick_model(op, &operands, &placement.dtype);
-  if (!model) return false;
-  lt_tensor t;
-  ltl_handle *result = ltl_push_new_tensor(L, &placement, model->ndim, model->dims, false, &t);
-  bool are_live = true;
-  for (int i = 0; i < arity; i++)
-    are_live &= !operands.handles[i] || ltl_is_live(operands.handles[i]);
-  if (are_live && ltl_quick_map(op, &operands, result)) return true;
-  ltl_release(L, lua_gettop(L), result); /* a finalizer has changed an operand */
-  return false;
+  if (out == NEW) return ltl_push_quick_map(L, op, &operands);
+  const ltl_handle *target =
+      out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
+  if (!target || !ltl_quick_map(op, &operands, target)) return false;
+  lua_pushvalue(L, out);
+  return true;
 }
 
 static int run(ltl_call *call, lt_op op, const lt_argument *arguments, int out) {
@@ -76,10 +64,8 @@ static lt_op drop_missing_bound(lua_State *L) {
 static int call_op(lua_State *L, lt_op op, int out) {
   if (op == LT_OP_clamp) op = drop_missing_bound(L);
   int arity = lt_ops[op].arity;
-  if (out == IN_PLACE)
-    ltl_check_no_more(L, arity);
-  else
-    out = ltl_check_options(L, arity + 1, LTL_ALLOW(out)).out;
+  if (out == IN_PLACE) ltl_check_no_more(L, arity);
+  else out = ltl_check_options(L, arity + 1, LTL_ALLOW(out)).out;
   return run_quickly(L, op, out) ? 1 : run_slowly(L, op, out);
 }
 

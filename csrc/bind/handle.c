@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-uint64_t ltl_seal_secret;
+uint32_t ltl_seal_secret;
 
 bool ltl_choose_seal_secret(void) {
   lt_lock(LT_LOCK_SHARES);
@@ -52,44 +52,26 @@ void ltl_check_usable(lua_State *L, const ltl_handle *h) {
 ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
                             bool is_anchored) {
   ltl_pacer_expect_handle(L, &state->pacer);
-  ltl_handle *h = ltl_new_userdata(L, sizeof *h + 2 * sizeof(int64_t) * ndim, is_anchored);
-  *h = (ltl_handle){.state = state,
-                    .dims = h->room,
-                    .ndim = -1,
-                    .kind = (uint8_t)kind,
-                    .capacity = (uint8_t)ndim,
-                    .is_late = state->is_closed};
-  if (kind == LTL_TENSOR)
-    lua_pushvalue(L, LTL_TENSOR_METATABLE_UPVALUE);
-  else
-    ltl_push_slot(L, state, metatable_of(kind));
+  size_t room = ndim > 0 ? 2 * (size_t)ndim : kind == LTL_TENSOR;
+  ltl_handle *h = ltl_new_userdata(L, sizeof *h + room * sizeof(int64_t), is_anchored);
+  *h = (ltl_handle){.state = state, .ndim = -1, .kind = (uint8_t)kind, .is_late = state->is_closed};
+  if (kind == LTL_TENSOR) lua_pushvalue(L, LTL_TENSOR_METATABLE_UPVALUE);
+  else ltl_push_slot(L, state, metatable_of(kind));
   lua_setmetatable(L, -2);
   if (state->scoped_coroutines > 0 && kind <= LTL_STORAGE) ltl_scope_adopt(L, state);
   return h;
 }
 
 void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim) {
-  if (ndim <= h->capacity) return;
+  if (ndim <= h->ndim || h->is_outgrown) return;
   ltl_push_slot(L, h->state, LTL_OUTGROWN_DIMS);
   lua_pushvalue(L, index);
   int64_t *dims = ltl_new_userdata(L, 2 * sizeof *dims * LT_MAX_DIMS, false);
-  memcpy(dims, h->dims, 2 * sizeof *dims * h->capacity);
+  memcpy(dims, ltl_dims(h), 2 * sizeof *dims * (size_t)lt_max(h->ndim, 0));
   lua_rawset(L, -3);
   lua_pop(L, 1);
-  h->dims = dims;
-  h->capacity = LT_MAX_DIMS;
-}
-
-void ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
-  h->offset = t->offset;
-  h->end = lt_tensor_span(t).end;
-  h->is_contiguous = lt_tensor_is_contiguous(t);
-  h->ndim = (int8_t)t->ndim;
-  h->dtype = (uint8_t)t->dtype;
-  for (int d = 0; d < t->ndim; d++) {
-    h->dims[d] = t->shape[d];
-    h->dims[t->ndim + d] = t->strides[d];
-  }
+  h->room[0] = (intptr_t)dims;
+  h->is_outgrown = true;
 }
 
 ltl_link *ltl_new_link(ltl_state *state) {

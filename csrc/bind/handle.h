@@ -34,31 +34,36 @@ typedef enum ltl_kind {
   LTL_LEASE
 } ltl_kind;
 
-/* lua/luatensor/fast_access.lua mirrors this as far as `is_writable`. */
+/* Each byte here costs about a nanosecond of the collector's time for every view.
+ * lua/luatensor/fast_access.lua mirrors it. */
 struct ltl_handle {
   void *null_word; /* LÖVE takes any other first word for one of its own objects */
-  uint64_t seal;   /* proves that this is a live handle, faster than its metatable would */
   ltl_link *link;
   ltl_state *state;
-  int64_t *dims; /* the shape, then the strides: in `room` unless resize_ has outgrown that */
   int64_t offset;
   int64_t end; /* of its span */
   int8_t ndim; /* -1 unless it is live */
   uint8_t dtype;
-  bool is_writable; /* known to be: it is worked out at the first write */
-  uint8_t kind, capacity;
-  bool is_contiguous, is_late;
-  bool is_kept : 1, is_revived : 1;
+  bool is_writable : 1; /* known to be: it is worked out at the first write */
+  bool is_outgrown : 1; /* by resize_, so that `room` holds only the address of the real thing */
+  bool is_contiguous : 1, is_kept : 1, is_late : 1, is_revived : 1;
+  uint8_t kind;
+  uint32_t seal; /* proves that this is a live handle, faster than its metatable would */
   int64_t room[];
 };
 
-extern uint64_t ltl_seal_secret;
+/* The shape, then the strides. */
+static inline int64_t *ltl_dims(const ltl_handle *h) {
+  return h->is_outgrown ? (int64_t *)(intptr_t)h->room[0] : (int64_t *)h->room;
+}
+
+extern uint32_t ltl_seal_secret;
 
 /* Call once in each state, before the first handle is made. */
 bool ltl_choose_seal_secret(void);
 
-static inline uint64_t ltl_seal_of(const ltl_handle *h, ltl_kind kind) {
-  return ltl_seal_secret ^ (uintptr_t)h->link ^ ((uintptr_t)h->state << 8) ^ kind;
+static inline uint32_t ltl_seal_of(const ltl_handle *h, ltl_kind kind) {
+  return (uint32_t)(ltl_seal_secret ^ (uintptr_t)h->link ^ ((uintptr_t)h->state << 8) ^ kind);
 }
 
 /* Closing takes the links of the handles that Lua will never finalize. */
@@ -94,8 +99,8 @@ static inline void ltl_unpack(const ltl_handle *h, lt_tensor *t) {
   t->dtype = (lt_dtype)h->dtype;
   t->ndim = (uint8_t)h->ndim;
   for (int d = 0; d < t->ndim; d++) {
-    t->shape[d] = h->dims[d];
-    t->strides[d] = h->dims[t->ndim + d];
+    t->shape[d] = ltl_dims(h)[d];
+    t->strides[d] = ltl_dims(h)[t->ndim + d];
   }
 }
 
@@ -111,10 +116,21 @@ static inline ltl_handle *ltl_check_tensor(lua_State *L, int index, lt_tensor *t
 ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
                             bool is_anchored);
 
-/* Makes room for more dimensions than the handle at `index` was made with. */
+/* Makes room for more dimensions than the handle at `index` has. */
 void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim);
 
-void ltl_set_layout(ltl_handle *h, const lt_tensor *t);
+LT_INLINE void ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
+  int64_t *dims = ltl_dims(h);
+  for (int d = 0; d < t->ndim; d++) {
+    dims[d] = t->shape[d];
+    dims[t->ndim + d] = t->strides[d];
+  }
+  h->offset = t->offset;
+  h->end = lt_tensor_span(t).end;
+  h->ndim = (int8_t)t->ndim;
+  h->dtype = (uint8_t)t->dtype;
+  h->is_contiguous = lt_tensor_is_contiguous(t);
+}
 
 /* A link with no storage and no handle, or NULL. It must get both or be discarded. */
 ltl_link *ltl_new_link(ltl_state *state);

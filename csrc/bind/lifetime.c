@@ -102,10 +102,8 @@ static int l_on_error(lua_State *L) {
   }
   ltl_push_slot(L, state, LTL_ERROR_HANDLER);
   if (!lua_toboolean(L, -1)) lua_pushnil(L);
-  if (lua_isnil(L, 1))
-    lua_pushboolean(L, false); /* nil would free the slot */
-  else
-    lua_pushvalue(L, 1);
+  if (lua_isnil(L, 1)) lua_pushboolean(L, false); /* nil would free the slot */
+  else lua_pushvalue(L, 1);
   ltl_set_slot(L, state, LTL_ERROR_HANDLER);
   return 1;
 }

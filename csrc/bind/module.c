@@ -55,16 +55,12 @@ static int close_state(lua_State *L) {
 
 static void create_slots(lua_State *L, ltl_state *state) {
   for (ltl_slot slot = 0; slot < LTL_SLOT_COUNT; slot++) {
-    if (slot == LTL_ERROR_HANDLER)
-      lua_pushboolean(L, false);
-    else if (slot == LTL_OPTION_NUMBERS)
-      ltl_push_option_numbers(L);
-    else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE)
-      ltl_push_weak_table(L, "v");
+    if (slot == LTL_ERROR_HANDLER) lua_pushboolean(L, false);
+    else if (slot == LTL_OPTION_NUMBERS) ltl_push_option_numbers(L);
+    else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE) ltl_push_weak_table(L, "v");
     else if (slot == LTL_SCOPES || slot == LTL_ANCHORS || slot == LTL_OUTGROWN_DIMS)
       ltl_push_weak_table(L, "k");
-    else
-      lua_newtable(L);
+    else lua_newtable(L);
     state->slots[slot] = luaL_ref(L, LUA_REGISTRYINDEX);
   }
   ltl_push_slot(L, state, LTL_DTYPE_NUMBERS);

@@ -1,75 +1,88 @@
 #include "bind/quick.h"
 
+#include "bind/allocation.h"
 #include "core/elementwise.h"
 #include "cpu/cpu.h"
-
-/* Past this, planning is no longer what an operation costs. */
-#define MOST_BYTES 2048
-
-int64_t ltl_quick_numel(const ltl_handle *h) {
-  lt_dtype dtype = (lt_dtype)h->dtype;
-  int64_t size = lt_dtype_size(dtype), nbytes = h->end - h->offset * size;
-  bool suits = h->is_contiguous && h->end > 0 && nbytes <= MOST_BYTES && !lt_dtype_is_half(dtype) &&
-               lt_storage_is_direct(h->link->storage, h->end);
-  return suits ? nbytes >> __builtin_ctzll((uint64_t)size) : 0;
-}
 
 LT_INLINE bool has_shape_of(const ltl_handle *h, const ltl_handle *model) {
   if (h->ndim != model->ndim) return false;
   for (int d = 0; d < h->ndim; d++) {
-    if (h->dims[d] != model->dims[d]) return false;
+    if (ltl_dims(h)[d] != ltl_dims(model)[d]) return false;
   }
   return true;
 }
 
-LT_INLINE const ltl_handle *find_model(lt_op op, const ltl_operands *operands, lt_dtype *result) {
-  const lt_op_row *row = &lt_ops[op];
-  const ltl_handle *model = operands->handles[0] ? operands->handles[0] : operands->handles[1];
-  if (!model || row->rule == LT_RULE_SELECT || !ltl_quick_numel(model)) return NULL;
-  lt_dtype dtype = (lt_dtype)model->dtype;
-  if (!lt_op_takes(op, dtype)) return NULL;
-  for (int i = 0; i < row->arity; i++) {
-    const ltl_handle *h = operands->handles[i];
-    bool suits =
-        h ? h == model || (h->dtype == dtype && has_shape_of(h, model) && ltl_quick_numel(h))
-          : lt_scalar_fits(operands->numbers[i], dtype) && !lt_op_inspects_numbers(op);
-    if (!suits) return NULL;
-  }
-  *result = row->rule == LT_RULE_COMPARE ? LT_BOOL : dtype;
-  return model;
-}
+typedef struct match {
+  const ltl_handle *model; /* has the result's shape */
+  lt_dtype dtype, result;
+  int64_t count;
+} match;
 
-const ltl_handle *ltl_quick_model(lt_op op, const ltl_operands *operands, lt_dtype *dtype) {
-  return find_model(op, operands, dtype);
+LT_INLINE bool find_match(lt_op op, const ltl_operands *operands, match *m) {
+  const lt_op_row *row = &lt_ops[op];
+  m->model = operands->handles[0] ? operands->handles[0] : operands->handles[1];
+  if (!m->model || row->rule == LT_RULE_SELECT) return false;
+  m->dtype = (lt_dtype)m->model->dtype;
+  m->result = row->rule == LT_RULE_COMPARE ? LT_BOOL : m->dtype;
+  m->count = ltl_quick_numel(m->model);
+  bool suits = m->count > 0 && lt_op_takes(op, m->dtype);
+  for (int i = 0; suits && i < row->arity; i++) {
+    const ltl_handle *h = operands->handles[i];
+    suits = h ? h == m->model ||
+                    (h->dtype == m->dtype && has_shape_of(h, m->model) && ltl_quick_numel(h))
+              : lt_scalar_fits(operands->numbers[i], m->dtype) && !lt_op_inspects_numbers(op);
+  }
+  return suits;
 }
 
 LT_INLINE void repeat(char *out, const lt_element *value, int64_t count, int64_t size) {
   for (int64_t i = 0; i < count; i++) memcpy(out + i * size, value, (size_t)size);
 }
 
-bool ltl_quick_map(lt_op op, const ltl_operands *operands, const ltl_handle *target) {
-  lt_dtype result;
-  const ltl_handle *model = find_model(op, operands, &result);
-  if (!model || !target->is_writable || target->dtype != result) return false;
-  int64_t count = ltl_quick_numel(target);
-  if (!count || (target != model && !has_shape_of(target, model))) return false;
-  lt_dtype dtype = (lt_dtype)model->dtype;
-  int64_t size = lt_dtype_size(dtype), target_size = lt_dtype_size(result);
-  char *out = ltl_quick_data(target);
-  _Alignas(32) char constants[LT_MAX_INPUTS - 1][MOST_BYTES];
+LT_NOINLINE static const void *spread(lt_scalar number, const match *m, char *buffer) {
+  lt_element value;
+  lt_scalar_cast(number, m->dtype, &value);
+  LT_FOR_SIZE(lt_dtype_size(m->dtype), repeat(buffer, &value, m->count, SIZE));
+  return buffer;
+}
+
+/* Declines operands that overlap the result in part. */
+LT_INLINE bool run(lt_op op, const ltl_operands *operands, const match *m, char *out) {
+  int64_t nbytes = m->count * lt_dtype_size(m->dtype),
+          written = m->count * lt_dtype_size(m->result);
+  _Alignas(32) char constants[LT_MAX_INPUTS - 1][LTL_QUICK_BYTES];
   const void *inputs[LT_MAX_INPUTS];
   for (int i = 0; i < lt_ops[op].arity; i++) {
-    if (operands->handles[i]) {
-      const char *in = inputs[i] = ltl_quick_data(operands->handles[i]);
-      bool is_apart = in + count * size <= out || out + count * target_size <= in;
-      if (!is_apart && (in != out || size != target_size)) return false;
-    } else {
-      lt_element value;
-      lt_scalar_cast(operands->numbers[i], dtype, &value);
-      LT_FOR_SIZE(size, repeat(constants[i], &value, count, SIZE));
-      inputs[i] = constants[i];
-    }
+    const ltl_handle *h = operands->handles[i];
+    const char *in = inputs[i] =
+        h ? ltl_quick_data(h) : spread(operands->numbers[i], m, constants[i]);
+    bool is_apart = in + nbytes <= out || out + written <= in;
+    if (!is_apart && (in != out || nbytes != written)) return false;
   }
-  lt_cpu_run(op, dtype, out, inputs, count);
+  lt_cpu_run(op, m->dtype, out, inputs, m->count);
   return true;
+}
+
+bool ltl_quick_map(lt_op op, const ltl_operands *operands, const ltl_handle *target) {
+  match m;
+  return find_match(op, operands, &m) && target->is_writable && target->dtype == m.result &&
+         (target == m.model || (has_shape_of(target, m.model) && ltl_quick_numel(target))) &&
+         run(op, operands, &m, ltl_quick_data(target));
+}
+
+bool ltl_push_quick_map(lua_State *L, lt_op op, const ltl_operands *operands) {
+  match m;
+  if (!find_match(op, operands, &m)) return false;
+  lt_tensor t;
+  ltl_handle *result = ltl_push_new_tensor(L, &(ltl_placement){.dtype = m.result, .device = LT_CPU},
+                                           m.model->ndim, ltl_dims(m.model), false, &t);
+  bool are_unchanged = true; /* by finalizers */
+  for (int i = 0; i < lt_ops[op].arity; i++) {
+    const ltl_handle *h = operands->handles[i];
+    are_unchanged &= !h || (ltl_is_live(h) && ltl_quick_numel(h) == m.count);
+  }
+  if (are_unchanged && run(op, operands, &m, t.storage->data)) return true;
+  ltl_release(L, lua_gettop(L), result);
+  lua_pop(L, 1);
+  return false;
 }

@@ -31,8 +31,7 @@ static uint32_t options_of(lt_reducer reducer) {
 static int read_dims(lua_State *L, lt_dims *dims) {
   dims->count = 0;
   if (ltl_is_options(L, 2)) return 2;
-  if (lua_istable(L, 2))
-    ltl_check_dims(L, 2, "the list of dimensions", dims);
+  if (lua_istable(L, 2)) ltl_check_dims(L, 2, "the list of dimensions", dims);
   else if (!lua_isnoneornil(L, 2))
     dims->at[dims->count++] = ltl_check_integer(L, 2, "the dimension");
   return 3;

@@ -34,10 +34,8 @@ static int l_memory_stats(lua_State *L) {
 }
 
 static int l_empty_cache(lua_State *L) {
-  if (lua_isnoneornil(L, 1))
-    lt_pools_empty();
-  else
-    lt_pools_trim(last_device(L, 1), 0);
+  if (lua_isnoneornil(L, 1)) lt_pools_empty();
+  else lt_pools_trim(last_device(L, 1), 0);
   return 0;
 }
 
@@ -72,16 +70,12 @@ static int l_info(lua_State *L) {
   set_string(L, "version", LT_VERSION);
   set_string(L, "simd", lt_cpu_simd_name());
   set_integer(L, "threads", lt_thread_count());
-  if (lt_cpu_blas_name())
-    lua_pushstring(L, lt_cpu_blas_name());
-  else
-    lua_pushboolean(L, false);
+  if (lt_cpu_blas_name()) lua_pushstring(L, lt_cpu_blas_name());
+  else lua_pushboolean(L, false);
   lua_setfield(L, -2, "blas");
   int driver = lt_gpu_started_version();
-  if (driver)
-    lua_pushfstring(L, "%d.%d", driver / 1000, driver % 1000 / 10);
-  else
-    lua_pushboolean(L, false);
+  if (driver) lua_pushfstring(L, "%d.%d", driver / 1000, driver % 1000 / 10);
+  else lua_pushboolean(L, false);
   lua_setfield(L, -2, "cuda");
   return 1;
 }

@@ -152,10 +152,8 @@ static void free_unreturned(lua_State *L, int scope, int parent, int first_resul
     if (!h || h->is_kept) continue;
     lua_pushvalue(L, handle);
     lua_rawget(L, returned);
-    if (!lua_toboolean(L, -1))
-      ltl_release(L, handle, h);
-    else if (lua_istable(L, parent))
-      add(L, parent, handle);
+    if (!lua_toboolean(L, -1)) ltl_release(L, handle, h);
+    else if (lua_istable(L, parent)) add(L, parent, handle);
   }
 }
 

@@ -201,9 +201,7 @@ int ltl_to_table(lua_State *L) {
   check_table_count(L, t.ndim, t.shape);
   luaL_checkstack(L, LT_MAX_DIMS + LUA_MINSTACK, NULL);
   const char *values = ltl_push_packed(L, 1, &t); /* making tables may free the tensor itself */
-  if (t.ndim == 0)
-    ltl_push_scalar(L, lt_scalar_load(t.dtype, values));
-  else
-    push_nested(L, &t, 0, values);
+  if (t.ndim == 0) ltl_push_scalar(L, lt_scalar_load(t.dtype, values));
+  else push_nested(L, &t, 0, values);
   return 1;
 }

@@ -77,10 +77,8 @@ static int l_flatten(lua_State *L) {
   if (first > last) ltl_raise(L, "dimension %d comes after dimension %d", first + 1, last + 1);
   lt_dims shape = {0};
   for (int d = 0; d < t.ndim; d++) {
-    if (d > first && d <= last)
-      shape.at[first] *= t.shape[d];
-    else
-      shape.at[shape.count++] = t.shape[d];
+    if (d > first && d <= last) shape.at[first] *= t.shape[d];
+    else shape.at[shape.count++] = t.shape[d];
   }
   return push_reshaped(L, h, &t, &shape);
 }

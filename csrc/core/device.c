@@ -5,10 +5,8 @@
 
 lt_text lt_device_text(lt_device device) {
   lt_text text;
-  if (device == LT_CPU)
-    strcpy(text.chars, "cpu"); /* NOLINT(clang-analyzer-security.*): it fits */
-  else
-    snprintf(text.chars, sizeof text.chars, "cuda:%d", device);
+  if (device == LT_CPU) strcpy(text.chars, "cpu"); /* NOLINT(clang-analyzer-security.*): it fits */
+  else snprintf(text.chars, sizeof text.chars, "cuda:%d", device);
   return text;
 }
 

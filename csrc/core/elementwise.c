@@ -63,16 +63,11 @@ static lt_status inspect_second_number(lt_context *ctx, lt_op *op, double value,
     return lt_refuse(ctx, "%s has no negative powers, got %s; convert with to(\"float32\")",
                      lt_dtype_name(dtype), lt_scalar_text(lt_scalar_real(value)).chars);
   }
-  if (value == 2)
-    *op = LT_OP_square;
-  else if (value == 3)
-    *op = LT_OP_cube;
-  else if (is_float && value == 0.5)
-    *op = LT_OP_sqrt;
-  else if (is_float && value == -0.5)
-    *op = LT_OP_rsqrt;
-  else if (is_float && value == -1)
-    *op = LT_OP_reciprocal;
+  if (value == 2) *op = LT_OP_square;
+  else if (value == 3) *op = LT_OP_cube;
+  else if (is_float && value == 0.5) *op = LT_OP_sqrt;
+  else if (is_float && value == -0.5) *op = LT_OP_rsqrt;
+  else if (is_float && value == -1) *op = LT_OP_reciprocal;
   return LT_OK;
 }
 

@@ -30,10 +30,8 @@ static void unmap(const lt_pool *pool, const lt_block *block) {
 }
 
 static void discard(const lt_pool *pool, const lt_block *block) {
-  if (block->capacity >= MAP_FROM)
-    unmap(pool, block);
-  else
-    free(block->data);
+  if (block->capacity >= MAP_FROM) unmap(pool, block);
+  else free(block->data);
 }
 
 lt_pool lt_host_pool = {acquire, discard, .device = LT_CPU, .smallest = LT_ALIGNMENT,
@@ -127,12 +125,9 @@ static lt_status pin_in_place(lt_context *ctx, lt_storage *storage, bool has_dri
   if (has_driver) {
     status = lt_gpu_register(ctx, storage->data, storage->nbytes, storage->is_readonly);
   }
-  if (status == LT_OK)
-    storage->pin = LT_PIN_DRIVER;
-  else if (status != LT_ERROR_STATE)
-    return status;
-  else if (lock_in_place(storage))
-    storage->pin = LT_PIN_OS;
+  if (status == LT_OK) storage->pin = LT_PIN_DRIVER;
+  else if (status != LT_ERROR_STATE) return status;
+  else if (lock_in_place(storage)) storage->pin = LT_PIN_OS;
   storage->is_pinned_in_place = storage->pin != LT_PIN_NONE;
   return LT_OK;
 }
@@ -147,10 +142,8 @@ lt_status lt_storage_pin(lt_context *ctx, lt_storage *storage) {
 
 void lt_storage_unpin(lt_storage *storage) {
   lt_lock(LT_LOCK_PINNING);
-  if (storage->pin == LT_PIN_DRIVER)
-    lt_gpu_unregister(storage->data);
-  else
-    unlock_in_place(storage);
+  if (storage->pin == LT_PIN_DRIVER) lt_gpu_unregister(storage->data);
+  else unlock_in_place(storage);
   storage->pin = LT_PIN_NONE;
   lt_unlock(LT_LOCK_PINNING);
 }

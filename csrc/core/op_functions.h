@@ -59,12 +59,9 @@ LT_INLINE int F(is_minus_one)(T a) { return (T)-1 < 0 && a == (T)-1; }
 /* No processor divides vectors of integers, but floats that hold them exactly do as well. */
 LT_INLINE T F(floor_quotient)(T a, T b) {
   T divisor = (b == 0) | F(is_minus_one)(b) ? (T)1 : b, quotient;
-  if (sizeof(T) <= 2)
-    quotient = (T)((float)a / (float)divisor);
-  else if (sizeof(T) == 4)
-    quotient = (T)((double)a / (double)divisor);
-  else
-    quotient = (T)(a / divisor);
+  if (sizeof(T) <= 2) quotient = (T)((float)a / (float)divisor);
+  else if (sizeof(T) == 4) quotient = (T)((double)a / (double)divisor);
+  else quotient = (T)(a / divisor);
   T was_cut_up = (T)(((T)(quotient * divisor) != a) & ((a < 0) != (divisor < 0)));
   return b == 0 ? (T)0 : F(is_minus_one)(b) ? (T)-a : (T)(quotient - was_cut_up);
 }

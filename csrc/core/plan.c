@@ -107,10 +107,8 @@ static void merge_dims(lt_plan *plan) {
   int kept = 0;
   for (int d = 0; d < plan->ndim; d++) {
     if (plan->shape[d] == 1) continue;
-    if (kept > 0 && continues(plan, kept - 1, d))
-      plan->shape[kept - 1] *= plan->shape[d];
-    else
-      lt_plan_swap_dims(plan, kept++, d);
+    if (kept > 0 && continues(plan, kept - 1, d)) plan->shape[kept - 1] *= plan->shape[d];
+    else lt_plan_swap_dims(plan, kept++, d);
   }
   for (; kept < 2; kept++) {
     plan->shape[kept] = 1;

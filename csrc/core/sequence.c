@@ -11,10 +11,8 @@ __extension__ typedef __int128 wide;
 
 static bool as_whole(lt_scalar value, wide *out) {
   if (!lt_scalar_fits(value, LT_INT64) && !lt_scalar_fits(value, LT_UINT64)) return false;
-  if (value.kind == LT_KIND_FLOAT)
-    *out = (wide)value.real;
-  else
-    *out = value.kind == LT_KIND_UNSIGNED ? (wide)value.natural : (wide)value.integer;
+  if (value.kind == LT_KIND_FLOAT) *out = (wide)value.real;
+  else *out = value.kind == LT_KIND_UNSIGNED ? (wide)value.natural : (wide)value.integer;
   return true;
 }
 

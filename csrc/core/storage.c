@@ -94,10 +94,8 @@ static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t 
     status = lt_zero_bytes(ctx, storage, 0, nbytes);
     if (status != LT_OK) return_memory(storage);
   }
-  if (status == LT_OK)
-    *out = storage;
-  else
-    free(storage);
+  if (status == LT_OK) *out = storage;
+  else free(storage);
   return status;
 }
 
@@ -107,10 +105,8 @@ lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbyte
   lt_status status = source->user == &lt_host_pool && nbytes <= INLINE_UP_TO
                          ? new_inline(ctx, source, nbytes, zeroed, out)
                          : new_separate(ctx, source, nbytes, zeroed, out);
-  if (status == LT_OK)
-    lt_budget_confirm(ctx, source->device);
-  else
-    lt_budget_refund(ctx, source->device, nbytes, 1);
+  if (status == LT_OK) lt_budget_confirm(ctx, source->device);
+  else lt_budget_refund(ctx, source->device, nbytes, 1);
   return status;
 }
 

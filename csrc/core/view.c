@@ -135,10 +135,8 @@ lt_status lt_view_resolve_shape(lt_context *ctx, const lt_tensor *t, lt_dims *sh
   int unknown = -1;
   bool fits = true;
   for (int d = 0; fits && d < shape->count; d++) {
-    if (shape->at[d] == -1 && unknown < 0)
-      unknown = d;
-    else
-      fits = shape->at[d] >= 0 && !__builtin_mul_overflow(known, shape->at[d], &known);
+    if (shape->at[d] == -1 && unknown < 0) unknown = d;
+    else fits = shape->at[d] >= 0 && !__builtin_mul_overflow(known, shape->at[d], &known);
   }
   if (!fits || (unknown < 0 ? known != numel : known == 0 || numel % known != 0)) {
     return lt_refuse(ctx, "shape %s does not fit the %" PRId64 " elements of shape %s",
@@ -157,10 +155,8 @@ bool lt_view_reshape(lt_tensor *t, const lt_dims *shape) {
     int64_t size = shape->at[d];
     for (; run_left % size != 0 && old >= 0; old--) {
       if (t->shape[old] == 1) continue;
-      if (run_left == 1)
-        stride = t->strides[old];
-      else if (t->strides[old] != stride * run_left)
-        return false;
+      if (run_left == 1) stride = t->strides[old];
+      else if (t->strides[old] != stride * run_left) return false;
       run_left *= t->shape[old];
     }
     strides[d] = stride;

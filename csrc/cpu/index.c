@@ -48,10 +48,8 @@ typedef struct grids {
   }
 
 LT_INLINE void move_pairs(grids g, lt_area area, bool gathers, size_t nbytes) {
-  if (gathers)
-    FOR_EACH_PAIR(g, area, memcpy(dense, entry, nbytes))
-  else
-    FOR_EACH_PAIR(g, area, memcpy(entry, dense, nbytes))
+  if (gathers) FOR_EACH_PAIR(g, area, memcpy(dense, entry, nbytes))
+  else FOR_EACH_PAIR(g, area, memcpy(entry, dense, nbytes))
 }
 
 static void add_pairs(grids g, lt_area area, lt_dtype dtype) {
@@ -83,20 +81,16 @@ static void run_tile(const task *t, grids g, lt_area area, lt_dtype dtype) {
   bool gathers = t->indexing == LT_GATHER;
   lt_area column = {area.height, 1};
   if (t->indexing == LT_SCATTER_ADD) {
-    if (!picks_rows || area.width < LONG_ROW || lt_dtype_is_half(dtype))
-      add_pairs(g, area, dtype);
+    if (!picks_rows || area.width < LONG_ROW || lt_dtype_is_half(dtype)) add_pairs(g, area, dtype);
     else
       FOR_EACH_PAIR(as_column(g), column,
                     lt_cpu_run(LT_OP_add, dtype, entry, (const void *[]){entry, dense}, area.width))
   } else if (!picks_rows) {
     LT_FOR_SIZE(size, move_pairs(g, area, gathers, SIZE));
   } else if (row == 8 || row == 12 || row == 16) {
-    if (row == 8)
-      move_pairs(as_column(g), column, gathers, 8);
-    else if (row == 12)
-      move_pairs(as_column(g), column, gathers, 12);
-    else
-      move_pairs(as_column(g), column, gathers, 16);
+    if (row == 8) move_pairs(as_column(g), column, gathers, 8);
+    else if (row == 12) move_pairs(as_column(g), column, gathers, 12);
+    else move_pairs(as_column(g), column, gathers, 16);
   } else {
     move_pairs(as_column(g), column, gathers, (size_t)row);
   }
@@ -119,10 +113,8 @@ void lt_cpu_index(lt_plan *plan, lt_indexing indexing, int64_t stride) {
   int64_t width = lt_min(plan->shape[0], TILE);
   lt_tiling_init_flat(&t.tiling, plan, width, TILE / width);
   /* Two indices may name one element, so writes to the table keep their order on one thread. */
-  if (indexing == LT_GATHER)
-    lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
-  else
-    run_tiles(&t, 0, t.tiling.count);
+  if (indexing == LT_GATHER) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
+  else run_tiles(&t, 0, t.tiling.count);
 }
 
 #define MASK_BATCH 1024

@@ -113,9 +113,7 @@ void lt_cpu_map(lt_plan *plan, const lt_map *map) {
   lt_grid target = {NULL, plan->operands[0].strides[0], 0};
   bool is_unbuffered = line.width >= numel / 16 && lt_map_reads_directly(plan, map, line) &&
                        lt_grid_is_direct(target, line, route_out(plan, map));
-  if (is_unbuffered)
-    lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
-  else
-    lt_cut_tiles(&t.tiling, plan, numel);
+  if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
+  else lt_cut_tiles(&t.tiling, plan, numel);
   lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2, map_tiles, &t);
 }

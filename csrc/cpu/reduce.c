@@ -155,10 +155,8 @@ static void run_task(const reduction *r, worker *w, const lt_tile *kept, int64_t
   if (!r->reduces[0] && r->reduces[1]) {
     halve_rows(r, sums, results.width, w->sums.lanes[top] / results.width);
   }
-  if (r->chunks == 1)
-    deliver(r, kept, sums);
-  else
-    memcpy(r->partials + task * r->partial_bytes, sums, (size_t)r->partial_bytes);
+  if (r->chunks == 1) deliver(r, kept, sums);
+  else memcpy(r->partials + task * r->partial_bytes, sums, (size_t)r->partial_bytes);
 }
 
 static void run_tasks(void *argument, int64_t begin, int64_t end) {

@@ -112,10 +112,8 @@ static void run_job(int threads, int64_t count) {
   take_part(0);
   pool.is_open = false;
   for (int spins = 0; pool.inside > 0; spins++) {
-    if (spins < 4096)
-      relax();
-    else
-      lt_os_yield();
+    if (spins < 4096) relax();
+    else lt_os_yield();
   }
 }
 

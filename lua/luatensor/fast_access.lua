@@ -13,18 +13,17 @@ local real_metatable = require("debug").getmetatable
 local HANDLE = [[
   const struct {
     void *null_word;
-    uint64_t seal;
     const struct { const struct { char *data; int64_t direct_bytes; } *storage; } *link;
     const struct { int64_t is_closed; } *state;
-    const int64_t *dims;
     int64_t offset, end_byte;
-    int64_t flags; /* from the lowest byte: ndim, dtype, is_writable */
+    int64_t flags; /* from the lowest byte: ndim, dtype, then is_writable and is_outgrown */
+    union { int64_t room[1]; const int64_t *outgrown; };
   } *]]
 
 local ZEROS = [[
   struct { int8_t bits8; int16_t bits16; int32_t bits32; int64_t bits64; float single; double twice; }]]
 
-local WRITABLE = 0x10000
+local WRITABLE, OUTGROWN = 0x10000, 0x20000
 local SIGN = -0x80000000
 local EXACT = 2 ^ 53
 
@@ -80,23 +79,23 @@ return function(ffi, lt, internals)
       + (class == "twice" and 0 or zero.twice)
   end
 
-  ---@param h any
+  ---@param dims any
   ---@param ndim integer
   ---@param dim integer From 0.
   ---@param index any
   ---@return any distance In elements, or nil if the index is not plainly valid.
-  local function distance(h, ndim, dim, index)
+  local function distance(dims, ndim, dim, index)
     if type(index) ~= "number" or floor(index) ~= index then
       return nil
     end
-    local size, position = h.dims[dim], cast(int64, index) - 1
+    local size, position = dims[dim], cast(int64, index) - 1
     if cast(uint64, position) >= size then
       position = position + 1 + size
       if index >= 0 or cast(uint64, position) >= size then
         return nil
       end
     end
-    return position * h.dims[ndim + dim]
+    return position * dims[ndim + dim]
   end
 
   ---@param t any
@@ -115,11 +114,11 @@ return function(ffi, lt, internals)
     if band(flags, needs + 0xff) ~= needs + ndim or not element or h.state.is_closed ~= 0 then
       return nil
     end
-    local storage = h.link.storage
-    local a = distance(h, ndim, 0, i)
-    local b = ndim < 2 and 0 or distance(h, ndim, 1, j)
-    local c = ndim < 3 and 0 or distance(h, ndim, 2, k)
-    local d = ndim < 4 and 0 or distance(h, ndim, 3, l)
+    local storage, dims = h.link.storage, band(flags, OUTGROWN) == 0 and h.room or h.outgrown
+    local a = distance(dims, ndim, 0, i)
+    local b = ndim < 2 and 0 or distance(dims, ndim, 1, j)
+    local c = ndim < 3 and 0 or distance(dims, ndim, 2, k)
+    local d = ndim < 4 and 0 or distance(dims, ndim, 3, l)
     if a and b and c and d and h.end_byte <= storage.direct_bytes then
       return element, storage.data, h.offset + alias_guard(element.class) + a + b + c + d
     end

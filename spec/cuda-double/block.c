@@ -23,10 +23,8 @@ static size_t first_index_ending_after(uintptr_t address) {
   size_t low = 0, high = block_count;
   while (low < high) {
     size_t middle = low + (high - low) / 2;
-    if (blocks[middle]->address + blocks[middle]->resource.size <= address)
-      low = middle + 1;
-    else
-      high = middle;
+    if (blocks[middle]->address + blocks[middle]->resource.size <= address) low = middle + 1;
+    else high = middle;
   }
   return low;
 }
@@ -111,8 +109,6 @@ CUresult block_to_release(resource_kind kind, uintptr_t address, block **found) 
 
 void block_release(block *memory) {
   ledger_remove(&memory->resource);
-  if (memory->resource.kind == RESOURCE_REGISTRATION)
-    remove_block(memory);
-  else
-    put_in_quarantine(memory);
+  if (memory->resource.kind == RESOURCE_REGISTRATION) remove_block(memory);
+  else put_in_quarantine(memory);
 }

@@ -72,12 +72,9 @@ static bool sides_overlap(const copy *job) {
   for (size_t to_row = 0, from_row = 0; to_row < job->height && from_row < job->height;) {
     uintptr_t to = job->to.address + to_row * job->to.pitch;
     uintptr_t from = job->from.address + from_row * job->from.pitch;
-    if (to + job->width <= from)
-      to_row++;
-    else if (from + job->width <= to)
-      from_row++;
-    else
-      return true;
+    if (to + job->width <= from) to_row++;
+    else if (from + job->width <= to) from_row++;
+    else return true;
   }
   return false;
 }

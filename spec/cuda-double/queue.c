@@ -32,10 +32,8 @@ static size_t first_index_from(ticket number) {
   size_t low = 0, high = pending_count;
   while (low < high) {
     size_t middle = low + (high - low) / 2;
-    if (pending[middle]->number < number)
-      low = middle + 1;
-    else
-      high = middle;
+    if (pending[middle]->number < number) low = middle + 1;
+    else high = middle;
   }
   return low;
 }
@@ -91,10 +89,8 @@ static void sweep(void) {
     if (!pending[i]->run && !latest_dependency(pending[i])) pending[i]->is_done = true;
   size_t kept = 0;
   for (size_t i = 0; i < pending_count; i++) {
-    if (pending[i]->is_done)
-      free_operation(pending[i]);
-    else
-      pending[kept++] = pending[i];
+    if (pending[i]->is_done) free_operation(pending[i]);
+    else pending[kept++] = pending[i];
   }
   pending_count = kept;
 }

@@ -10,12 +10,9 @@ static CUresult find_created(CUstream handle, stream **found) {
 }
 
 CUresult stream_find(CUstream handle, stream **found) {
-  if (!handle || handle == CU_STREAM_LEGACY)
-    *found = &context_current()->legacy_stream;
-  else if (handle == CU_STREAM_PER_THREAD)
-    *found = context_thread_stream(context_current());
-  else
-    return find_created(handle, found);
+  if (!handle || handle == CU_STREAM_LEGACY) *found = &context_current()->legacy_stream;
+  else if (handle == CU_STREAM_PER_THREAD) *found = context_thread_stream(context_current());
+  else return find_created(handle, found);
   return CUDA_SUCCESS;
 }
 

@@ -198,10 +198,8 @@ static bool is_mode(lua_State *L, int index, const char *usual, const char *othe
 }
 
 static int push_pointer(lua_State *L, void *pointer) {
-  if (pointer)
-    lua_pushlightuserdata(L, pointer);
-  else
-    lua_pushnil(L);
+  if (pointer) lua_pushlightuserdata(L, pointer);
+  else lua_pushnil(L);
   return 1;
 }
 
@@ -239,10 +237,8 @@ static int l_is_available(lua_State *L) {
   CUresult result = is_loaded() ? initialize() : CUDA_ERROR_NOT_FOUND;
   lua_pushboolean(L, result == CUDA_SUCCESS);
   if (result == CUDA_SUCCESS) return 1;
-  if (is_loaded())
-    lua_pushfstring(L, "cuInit gave %d", (int)result);
-  else
-    lua_pushstring(L, load_failure);
+  if (is_loaded()) lua_pushfstring(L, "cuInit gave %d", (int)result);
+  else lua_pushstring(L, load_failure);
   return 2;
 }
 

@@ -29,10 +29,8 @@ static int l_malloc(lua_State *L) {
   if (!contents) nbytes = (size_t)luaL_checkinteger(L, 1);
   void *memory = malloc(nbytes);
   if (!memory) return 0;
-  if (contents)
-    memcpy(memory, contents, nbytes);
-  else
-    memset(memory, 0xA5, nbytes); /* so that nothing is zero by luck */
+  if (contents) memcpy(memory, contents, nbytes);
+  else memset(memory, 0xA5, nbytes); /* so that nothing is zero by luck */
   lua_pushlightuserdata(L, memory);
   return 1;
 }

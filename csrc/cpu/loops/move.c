@@ -72,20 +72,13 @@ LT_INLINE void move_row(char *restrict target, int64_t target_step, const char *
 /* The steps of interleaved data are spelled out, which lets the compiler use shuffles. */
 LT_INLINE void pack_row(char *target, const char *source, int64_t step, int64_t count,
                         int64_t size) {
-  if (step == size)
-    memcpy(target, source, (size_t)(count * size));
-  else if (step == 0)
-    move_row(target, size, source, 0, count, size);
-  else if (step == -size)
-    move_row(target, size, source, -size, count, size);
-  else if (step == 2 * size)
-    move_row(target, size, source, 2 * size, count, size);
-  else if (step == 3 * size)
-    move_row(target, size, source, 3 * size, count, size);
-  else if (step == 4 * size)
-    move_row(target, size, source, 4 * size, count, size);
-  else
-    move_row(target, size, source, step, count, size);
+  if (step == size) memcpy(target, source, (size_t)(count * size));
+  else if (step == 0) move_row(target, size, source, 0, count, size);
+  else if (step == -size) move_row(target, size, source, -size, count, size);
+  else if (step == 2 * size) move_row(target, size, source, 2 * size, count, size);
+  else if (step == 3 * size) move_row(target, size, source, 3 * size, count, size);
+  else if (step == 4 * size) move_row(target, size, source, 4 * size, count, size);
+  else move_row(target, size, source, step, count, size);
 }
 
 LT_INLINE void interleave_rows(char *restrict target, const char *restrict source,
@@ -126,10 +119,8 @@ LT_INLINE void move(lt_grid target, lt_grid source, int64_t width, int64_t heigh
   } else {
     for (int64_t y = 0; y < height; y++) {
       char *to = target.data + y * target.row_step, *from = source.data + y * source.row_step;
-      if (target.step == size)
-        pack_row(to, from, source.step, width, size);
-      else
-        move_row(to, target.step, from, source.step, width, size);
+      if (target.step == size) pack_row(to, from, source.step, width, size);
+      else move_row(to, target.step, from, source.step, width, size);
     }
   }
 }

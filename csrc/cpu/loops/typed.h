@@ -86,14 +86,10 @@
   static void F(rows_##name)(const lt_grid *grids, int64_t width, int64_t height) {                \
     lt_grid out = grids[0], a = grids[1], b = grids[(arity) > 1 ? 2 : 1];                          \
     lt_grid c = grids[(arity) > 2 ? 3 : 1], d = grids[(arity) > 3 ? 4 : 1];                        \
-    if (width == 1)                                                                                \
-      RUN_ROWS(name, arity, 1)                                                                     \
-    else if (width == 2)                                                                           \
-      RUN_ROWS(name, arity, 2)                                                                     \
-    else if (width == 3)                                                                           \
-      RUN_ROWS(name, arity, 3)                                                                     \
-    else                                                                                           \
-      RUN_ROWS(name, arity, 4)                                                                     \
+    if (width == 1) RUN_ROWS(name, arity, 1)                                                       \
+    else if (width == 2) RUN_ROWS(name, arity, 2)                                                  \
+    else if (width == 3) RUN_ROWS(name, arity, 3)                                                  \
+    else RUN_ROWS(name, arity, 4)                                                                  \
   }
 #define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
   IF_ROWS(rule, dtypes, cost, DEFINE_ROWS(name, arity))

@@ -37,10 +37,8 @@
   static T F(fold_long_##name)(const T *row, int64_t width) {                                      \
     T totals[LANES];                                                                               \
     int64_t done = width < LANES ? LANES / 4 : width / LANES * LANES;                              \
-    if (width < LANES)                                                                             \
-      memcpy(totals, row, sizeof totals / 4);                                                      \
-    else                                                                                           \
-      F(fold_sets_##name)(totals, row, width / LANES);                                             \
+    if (width < LANES) memcpy(totals, row, sizeof totals / 4);                                     \
+    else F(fold_sets_##name)(totals, row, width / LANES);                                          \
     for (; done + LANES / 4 <= width; done += LANES / 4) {                                         \
       COMBINE_LANES(op_##name, totals, row + done, LANES / 4)                                      \
     }                                                                                              \
@@ -53,16 +51,11 @@
   static void F(fold_##name)(void *results, const void *values, int64_t width, int64_t height) {   \
     T *restrict out = results;                                                                     \
     const T *restrict rows = values;                                                               \
-    if (width == 2)                                                                                \
-      FOLD_ROWS(F(fold_short_##name), 2)                                                           \
-    else if (width == 3)                                                                           \
-      FOLD_ROWS(F(fold_short_##name), 3)                                                           \
-    else if (width == 4)                                                                           \
-      FOLD_ROWS(F(fold_short_##name), 4)                                                           \
-    else if (width < LANES / 4)                                                                    \
-      FOLD_ROWS(F(fold_short_##name), width)                                                       \
-    else                                                                                           \
-      FOLD_ROWS(F(fold_long_##name), width)                                                        \
+    if (width == 2) FOLD_ROWS(F(fold_short_##name), 2)                                             \
+    else if (width == 3) FOLD_ROWS(F(fold_short_##name), 3)                                        \
+    else if (width == 4) FOLD_ROWS(F(fold_short_##name), 4)                                        \
+    else if (width < LANES / 4) FOLD_ROWS(F(fold_short_##name), width)                             \
+    else FOLD_ROWS(F(fold_long_##name), width)                                                     \
   }
 #define FOLD_ROWS(fold, width)                                                                     \
   for (int64_t y = 0; y < height; y++) {                                                           \

@@ -55,15 +55,10 @@ static void F(multiply)(const lt_product *product) {
   const lt_product p = *product; /* so that no store can seem to change it */
   for (int64_t column = 0, width; column < p.columns; column += width) {
     width = lt_min(WIDE_PANEL, p.columns - column);
-    if (width == WIDE_PANEL)
-      F(multiply_panel)(&p, WIDE_PANEL, column, WIDE_PANEL);
-    else if (width > 4)
-      F(multiply_panel)(&p, WIDE_PANEL, column, width);
-    else if (IS_FLOAT && width == 4)
-      F(multiply_panel)(&p, 4, column, 4);
-    else if (IS_FLOAT && width == 3)
-      F(multiply_panel)(&p, 4, column, 3);
-    else
-      F(multiply_panel)(&p, 4, column, width);
+    if (width == WIDE_PANEL) F(multiply_panel)(&p, WIDE_PANEL, column, WIDE_PANEL);
+    else if (width > 4) F(multiply_panel)(&p, WIDE_PANEL, column, width);
+    else if (IS_FLOAT && width == 4) F(multiply_panel)(&p, 4, column, 4);
+    else if (IS_FLOAT && width == 3) F(multiply_panel)(&p, 4, column, 3);
+    else F(multiply_panel)(&p, 4, column, width);
   }
 }
