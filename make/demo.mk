@@ -6,6 +6,8 @@ demo:
 	@scripts/install-packages $(BUILD_PACKAGES) $(LUAJIT_PACKAGES) zlib1g
 	@$(SUBMAKE) LUA=luajit all example-libraries
 	@BUILD=$(BUILD) scripts/run-lua luajit examples/checksum_file.lua "$$FILE"
+	@echo
+	@BUILD=$(BUILD) scripts/run-lua luajit examples/particles.lua $(BUILD)/particles.png
 
 # Through the environment, a name with quotes or spaces stays one name.
 demo: export FILE := $(value FILE)

@@ -56,7 +56,10 @@ static lt_op drop_missing_bound(lua_State *L) {
   }
   bool has_min = !lua_isnoneornil(L, 2), has_max = !lua_isnoneornil(L, 3);
   if (has_min && has_max) return LT_OP_clamp;
-  if (!has_min && !has_max) ltl_raise(L, "needs a minimum, a maximum or both");
+  if (!has_min && !has_max) {
+    ltl_check(L, 1, LTL_TENSOR);
+    ltl_raise(L, "needs a minimum, a maximum or both");
+  }
   if (lua_gettop(L) >= 3) lua_remove(L, has_min ? 3 : 2);
   return has_min ? LT_OP_maximum : LT_OP_minimum;
 }

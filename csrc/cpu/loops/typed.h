@@ -41,7 +41,7 @@
   static void F(map_##name)(void *out, const void *const *inputs, int64_t count) {                 \
     const first *a = inputs[0];                                                                    \
     const T *b = inputs[(arity) > 1], *c = inputs[(arity) > 2 ? 2 : 0];                            \
-    const T *d = inputs[(arity) > 3 ? 3 : 0];                                                      \
+    const T *d = inputs[(arity) > 3 ? 3 : (arity) > 1];                                            \
     _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                      \
       ((result *)out)[i] = F(op_##name)(a[i], b[i], c[i], d[i]);                                   \
     }                                                                                              \
