@@ -52,7 +52,7 @@ def draw_pair(cases, dtype, shapes, layouts=(None, None), mixes=0.2):
 def finish(cases, a, b, result, *arguments):
     target = None
     if cases.chance(0.4):
-        can_overlap = [x for x in (a, b) if x.dtype == result.dtype and 0 not in x.strides]
+        can_overlap = [x for x in (a, b) if x.dtype == result.dtype]
         if can_overlap and cases.chance(0.4):
             target = cases.alias(cases.choice(can_overlap), result.low.shape, writable=True)
         else:

@@ -92,7 +92,8 @@ class Cases:
         """A view in the buffer of `other`: the same elements, shifted, or laid out another way."""
         names = list(inputs.WRITABLE if writable else inputs.LAYOUTS)
         candidates = [inputs.LAYOUTS[self.choice(names)](self.random, shape), inputs.packed(shape)]
-        if tuple(shape) == other.shape and self.chance(0.6):
+        is_alike = tuple(shape) == other.shape and not (writable and 0 in other.strides)
+        if is_alike and self.chance(0.6):
             candidates.insert(0, other.strides)
         for strides in candidates:
             below, above = reach(shape, strides)

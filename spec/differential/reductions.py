@@ -180,7 +180,7 @@ def finish(cases, a, arguments, options, result):
     target = None
     if cases.chance(0.3) and (arguments or options.get("keepdim")):
         shape = result.low.shape
-        if result.dtype == a.dtype and 0 not in a.strides and cases.chance(0.4):
+        if result.dtype == a.dtype and cases.chance(0.4):
             target = cases.alias(a, shape, writable=True)
         else:
             target = cases.tensor(result.dtype, shape, writable=True)
