@@ -82,9 +82,9 @@ static void copy_pieces(ltl_call *call, const joining *j, const lt_form *form,
   for (int i = 1; i <= j->count; i++) {
     lt_tensor piece, place = *target;
     const ltl_handle *from = read_piece(call->L, j, i, &piece);
-    if (!fits_beside(&piece, &form->shape, j->dim) ||
-        first + piece.shape[j->dim] > target->shape[j->dim]) {
-      ltl_call_check_status(call, lt_refuse(call->ctx, "tensor %d was resized by a finalizer", i));
+    int64_t left = target->shape[j->dim] - first - piece.shape[j->dim];
+    if (!fits_beside(&piece, &form->shape, j->dim) || left < 0 || (i == j->count && left > 0)) {
+      ltl_call_check_status(call, lt_refuse(call->ctx, "a finalizer resized one of the tensors"));
     }
     lt_view_slice(&place, j->dim, first, piece.shape[j->dim], 1);
     first += piece.shape[j->dim];

@@ -77,7 +77,7 @@ lt_status lt_matmul(lt_job *job, const lt_tensor *a, const lt_tensor *b, const l
   lt_plan_init(&batches, 3, (const lt_tensor *[]){&work, &left, &right});
   work.ndim = ndim;
   job->backend->compute->multiply(&batches, &product);
-  return lt_job_deliver(job, target, &work);
+  return lt_job_deliver(job, target, lt_promote(a->dtype, b->dtype), &work);
 }
 
 lt_status lt_dot(lt_job *job, const lt_tensor *a, const lt_tensor *b, lt_scalar *out) {
@@ -132,5 +132,5 @@ lt_status lt_cross(lt_job *job, const lt_tensor *a, const lt_tensor *b, int back
                              LT_TENSOR(component(b, back, i + 1, &parts[3]))};
     LT_TRY(lt_apply(job, LT_OP_product_difference, component(&work, back, i, &parts[4]), factors));
   }
-  return lt_job_deliver(job, target, &work);
+  return lt_job_deliver(job, target, lt_promote(a->dtype, b->dtype), &work);
 }

@@ -36,6 +36,12 @@ typedef enum lt_indexing { LT_GATHER, LT_SCATTER, LT_SCATTER_ADD } lt_indexing;
 /* Operands of an indexed plan. The table's own stride along the indexed dimension is 0. */
 enum { LT_DENSE, LT_TABLE, LT_POSITIONS };
 
+/* The indexed dimension of a table. */
+typedef struct lt_axis {
+  int64_t size, byte_stride;
+  bool counts_from_end; /* with negative indices, which unsigned ones cannot be */
+} lt_axis;
+
 typedef struct lt_matrix {
   char *data;
   int64_t row_stride, column_stride; /* in elements */
@@ -67,19 +73,19 @@ struct lt_compute {
   /* Running sums of each line, into contiguous `dtype`. */
   void (*scan)(const lt_lines *lines, lt_dtype dtype, char *out);
 
-  /* Where each line first holds its value of `wanted`, or a NaN, counting from 1. */
-  void (*find)(const lt_lines *lines, const char *wanted, int64_t *out);
+  /* Where each line, of a working dtype, first holds its minimum or maximum, counting from 1. */
+  void (*find)(const lt_lines *lines, lt_op extreme, int64_t *out);
 
   /* The first `kept` of each line in stable order, with NaN largest. `values` may be NULL. */
   lt_status (*sort)(lt_context *ctx, const lt_lines *lines, bool descending, int64_t kept,
                     char *values, int64_t *positions);
 
-  /* Turns indices into positions from 0. Gives false and one that is out of range, if any is. */
-  bool (*resolve_indices)(int64_t *indices, int64_t count, int64_t size, bool is_unsigned,
-                          int64_t *offender);
+  /* Gives false and the first that is out of range, if any is. */
+  bool (*check_indices)(const int64_t *indices, int64_t count, lt_axis axis, int64_t *offender);
 
-  /* `stride` is the table's, in bytes. Of several writes to one element, the last comes last. */
-  void (*index)(lt_plan *plan, lt_indexing indexing, int64_t stride);
+  /* Of several writes to one element, the last comes last. An index that has changed since it was
+   * checked picks the first element. */
+  void (*index)(lt_plan *plan, lt_indexing indexing, lt_axis axis);
 
   /* These write for each set byte of a contiguous mask, and at most `room` times: the value beside
    * it, or its indices in `shape`. */

@@ -97,12 +97,23 @@ LT_STORES(boolean, v != 0, v != 0, v != 0)
 LT_STORES(float32, v, v, v)
 LT_STORES(float64, v, v, v)
 
+/* Where the bounds are exact in the float, clamping is quickest. A comparison with NaN is false. */
+#define LT_CLAMP(real)                                                                             \
+  LT_INLINE int32_t lt_clamp_##real(real v, real lowest, real highest) {                           \
+    real number = lowest == 0 || v == v ? v : 0, raised = number > lowest ? number : lowest;       \
+    return (int32_t)(raised < highest ? raised : highest);                                         \
+  }
+LT_CLAMP(float)
+LT_CLAMP(double)
+
 /* Truncates and saturates, with NaN as 0. */
 #define LT_SATURATE(name, id, real)                                                                \
-  (v >= (real)lt_dtype_highest(id) ? (lt_##name)lt_dtype_highest(id)                               \
-   : v > (real)lt_dtype_lowest(id) ? (lt_##name)v                                                  \
-   : v == v                        ? (lt_##name)lt_dtype_lowest(id)                                \
-                                   : (lt_##name)0)
+  (sizeof(lt_##name) <= 2                                                                          \
+       ? (lt_##name)lt_clamp_##real(v, (real)lt_dtype_lowest(id), (real)lt_dtype_highest(id))      \
+   : v >= (real)lt_dtype_highest(id) ? (lt_##name)lt_dtype_highest(id)                             \
+   : v > (real)lt_dtype_lowest(id)   ? (lt_##name)v                                                \
+   : v == v                          ? (lt_##name)lt_dtype_lowest(id)                              \
+                                     : (lt_##name)0)
 
 #define LT_INTEGER_CONVERSIONS(name, id, ...)                                                      \
   LT_INLINE lt_##name lt_load_##name(lt_##name stored) { return stored; }                          \

@@ -110,6 +110,19 @@ lt_status lt_expression_plan_as(lt_context *ctx, lt_op op, const lt_argument *ar
   return LT_OK;
 }
 
+static lt_status divide_by_constant(lt_context *ctx, lt_op op, const lt_argument *given,
+                                    lt_dtype dtype, lt_expression *out) {
+  uint64_t divisor;
+  lt_scalar_cast(given[1].number, LT_UINT64, &divisor);
+  int log = 64 - __builtin_clzll(divisor - 1);
+  unsigned __int128 excess = ((unsigned __int128)1 << log) - divisor;
+  uint64_t multiplier = (uint64_t)((excess << 8 * lt_dtype_size(dtype)) / divisor) + 1;
+  lt_argument arguments[] = {
+      given[0], {.number = lt_scalar_load(dtype, &multiplier)}, LT_NUMBER(log - 1), given[1]};
+  op = op == LT_OP_mod ? LT_OP_mod_by_constant : LT_OP_floor_div_by_constant;
+  return lt_expression_plan_as(ctx, op, arguments, dtype, out);
+}
+
 /* No integer dtype holds both uint64 and a signed one, and float64 would round them. */
 static lt_status compare_across_signs(lt_context *ctx, lt_op op, const lt_argument *given,
                                       lt_expression *out) {
@@ -147,7 +160,12 @@ lt_status lt_expression_plan(lt_context *ctx, lt_op op, const lt_argument *given
   if (row->rule == LT_RULE_COMPARE && !lt_dtype_is_float(dtype)) {
     op = compare_exactly(op, arguments, dtype);
   } else if (lt_op_inspects_numbers(op) && !given[1].tensor) {
-    LT_TRY(inspect_second_number(ctx, &op, lt_scalar_to_double(given[1].number), dtype));
+    double value = lt_scalar_to_double(given[1].number);
+    if (op != LT_OP_pow && !lt_dtype_is_float(dtype) && value > 1 &&
+        lt_scalar_fits(given[1].number, dtype)) {
+      return divide_by_constant(ctx, op, given, dtype, out);
+    }
+    LT_TRY(inspect_second_number(ctx, &op, value, dtype));
   }
   return lt_expression_plan_as(ctx, op, arguments, dtype, out);
 }

@@ -8,6 +8,11 @@
 
 extern lt_pool lt_host_pool;
 
+/* Ordinary memory for the length of one operation. It counts against the limit. `ctx` may be NULL.
+ */
+lt_status lt_scratch_take(lt_context *ctx, int64_t nbytes, lt_block *out);
+void lt_scratch_put(lt_context *ctx, int64_t nbytes, const lt_block *block);
+
 /* Pinned by the driver if there is one, and otherwise by the system as far as its limit allows. */
 lt_pool *lt_pinned_pool(void);
 

@@ -30,16 +30,21 @@ lt_status lt_selection_form(lt_context *ctx, const lt_selection *s, lt_form *out
                    lt_shape_text(indices).chars, lt_shape_text(table).chars, s->dim + 1);
 }
 
-/* A private copy, so that nothing can change an index between its check and its use. */
-static lt_status resolve(lt_job *job, const lt_selection *s, lt_tensor *positions) {
+static lt_axis axis_of(const lt_selection *s) {
+  return (lt_axis){s->table->shape[s->dim],
+                   s->table->strides[s->dim] * lt_dtype_size(s->table->dtype),
+                   lt_dtype_kind(s->indices->dtype) == LT_KIND_SIGNED};
+}
+
+/* Checked, contiguous int64, and apart from the table. */
+static lt_status read_indices(lt_job *job, const lt_selection *s, lt_tensor *positions) {
   LT_TRY(lt_job_read(job, s->indices));
-  LT_TRY(lt_job_copy(job, s->indices, LT_INT64, positions));
+  bool is_apart = lt_find_overlap(s->table, s->indices) == LT_DISJOINT;
+  LT_TRY((is_apart ? lt_job_packed : lt_job_copy)(job, s->indices, LT_INT64, positions));
   int64_t count = lt_tensor_numel(positions), size = s->table->shape[s->dim];
-  bool is_unsigned = lt_dtype_kind(s->indices->dtype) == LT_KIND_UNSIGNED;
-  lt_scalar offender = {.kind = is_unsigned ? LT_KIND_UNSIGNED : LT_KIND_SIGNED};
-  if (count > 0 &&
-      !job->backend->compute->resolve_indices((int64_t *)lt_tensor_data(positions), count, size,
-                                              is_unsigned, &offender.integer)) {
+  lt_scalar offender = {.kind = lt_dtype_kind(s->indices->dtype)};
+  if (count > 0 && !job->backend->compute->check_indices((int64_t *)lt_tensor_data(positions),
+                                                         count, axis_of(s), &offender.integer)) {
     return lt_refuse(job->ctx, "index %s is out of range for dimension %d of size %" PRId64 "%s",
                      lt_scalar_text(offender).chars, s->dim + 1, size,
                      offender.integer == 0 ? " (indices start at 1)" : "");
@@ -63,18 +68,17 @@ static void run(const lt_job *job, const lt_selection *s, const lt_tensor *dense
   bool runs_forwards = dense->strides[s->dim] >= 0;
   lt_plan_init_following(&plan, 3, (const lt_tensor *[]){dense, &table, positions},
                          runs_forwards ? LT_DENSE : LT_POSITIONS);
-  job->backend->compute->index(&plan, indexing,
-                               s->table->strides[s->dim] * lt_dtype_size(table.dtype));
+  job->backend->compute->index(&plan, indexing, axis_of(s));
 }
 
 lt_status lt_gather(lt_job *job, const lt_selection *s, const lt_tensor *target) {
   LT_TRY(lt_job_write(job, target));
   LT_TRY(lt_job_read(job, s->table));
   lt_tensor positions, work;
-  LT_TRY(resolve(job, s, &positions));
+  LT_TRY(read_indices(job, s, &positions));
   LT_TRY(lt_job_workspace(job, target, s->table->dtype, false, &work));
   run(job, s, &work, &positions, LT_GATHER);
-  return lt_job_deliver(job, target, &work);
+  return lt_job_deliver(job, target, work.dtype, &work);
 }
 
 /* Gives `values` the picked shape. A larger source for single elements is cut, as PyTorch does. */
@@ -129,7 +133,7 @@ lt_status lt_scatter(lt_job *job, const lt_selection *s, const lt_argument *sour
   lt_tensor positions, values;
   LT_TRY(lt_selection_form(job->ctx, s, &picked));
   LT_TRY(lt_job_write(job, s->table));
-  LT_TRY(resolve(job, s, &positions));
+  LT_TRY(read_indices(job, s, &positions));
   LT_TRY(prepare_source(job, s, &picked, source, scale, &values));
   run(job, s, &values, &positions, scale ? LT_SCATTER_ADD : LT_SCATTER);
   return LT_OK;
@@ -157,8 +161,7 @@ lt_status lt_count_selected(lt_job *job, const lt_tensor *t, const lt_tensor *ma
   lt_expression each;
   lt_scalar count;
   LT_TRY(spread(job, t, mask, &values, &flags));
-  lt_dtype dtype = lt_tensor_numel(&flags) <= INT32_MAX ? LT_INT32 : LT_INT64;
-  LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_identity, &LT_TENSOR(&flags), dtype, &each));
+  LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_identity, &LT_TENSOR(&flags), LT_INT64, &each));
   each.map.inputs[0].rounded = LT_BOOL;
   LT_TRY(lt_fold_all(job, &each, LT_OP_add, &count));
   *out = count.integer;

@@ -75,7 +75,13 @@ lt_status lt_job_workspace(lt_job *job, const lt_tensor *target, lt_dtype dtype,
   return LT_OK;
 }
 
-lt_status lt_job_deliver(lt_job *job, const lt_tensor *target, const lt_tensor *workspace) {
+lt_status lt_job_deliver(lt_job *job, const lt_tensor *target, lt_dtype result,
+                         const lt_tensor *workspace) {
+  lt_tensor rounded;
+  if (result != workspace->dtype && result != target->dtype) {
+    LT_TRY(lt_job_copy(job, workspace, result, &rounded));
+    workspace = &rounded;
+  }
   return workspace->storage == target->storage ? LT_OK : lt_copy(job->ctx, target, workspace, true);
 }
 

@@ -50,7 +50,10 @@ lt_status lt_job_packed(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_tens
  * afterwards. */
 lt_status lt_job_workspace(lt_job *job, const lt_tensor *target, lt_dtype dtype, bool needs_packed,
                            lt_tensor *out);
-lt_status lt_job_deliver(lt_job *job, const lt_tensor *target, const lt_tensor *workspace);
+
+/* The values pass through `result`, the dtype that a new tensor would have had. */
+lt_status lt_job_deliver(lt_job *job, const lt_tensor *target, lt_dtype result,
+                         const lt_tensor *workspace);
 
 /* The dtype and shape of a result, worked out before it is allocated. */
 typedef struct lt_form {

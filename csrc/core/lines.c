@@ -26,6 +26,7 @@ static lt_status prepare(lt_job *job, const lt_tensor *target, int dim, lt_dtype
 
 lt_status lt_cumsum(lt_job *job, const lt_tensor *t, int dim, lt_dtype dtype,
                     const lt_tensor *target) {
+  if (dtype == LT_BOOL) return lt_refuse(job->ctx, "the dtype must not be bool");
   LT_TRY(lt_job_write(job, target));
   LT_TRY(lt_job_read(job, t));
   if (lt_tensor_numel(t) == 0) return LT_OK;
@@ -34,7 +35,7 @@ lt_status lt_cumsum(lt_job *job, const lt_tensor *t, int dim, lt_dtype dtype,
   LT_TRY(read_lines(job, t, dim, &lines));
   LT_TRY(prepare(job, target, dim, dtype, &sums));
   job->backend->compute->scan(&lines, dtype, lt_tensor_data(&sums.work));
-  return lt_job_deliver(job, &sums.target, &sums.work);
+  return lt_job_deliver(job, &sums.target, dtype, &sums.work);
 }
 
 lt_status lt_softmax(lt_job *job, const lt_tensor *t, int dim, lt_dtype dtype,
@@ -52,7 +53,7 @@ lt_status lt_softmax(lt_job *job, const lt_tensor *t, int dim, lt_dtype dtype,
                   (lt_argument[]){LT_TENSOR(t), LT_TENSOR(&per_line)}));
   LT_TRY(lt_fold_op(job, LT_OP_identity, LT_TENSOR(&work), unused, LT_OP_add, dims, &per_line));
   LT_TRY(lt_apply(job, LT_OP_div, &work, (lt_argument[]){LT_TENSOR(&work), LT_TENSOR(&per_line)}));
-  return lt_job_deliver(job, target, &work);
+  return lt_job_deliver(job, target, dtype, &work);
 }
 
 lt_status lt_sort(lt_job *job, const lt_tensor *t, int dim, bool descending,
@@ -69,6 +70,6 @@ lt_status lt_sort(lt_job *job, const lt_tensor *t, int dim, bool descending,
   LT_TRY(job->backend->compute->sort(job->ctx, &lines, descending, positions->shape[dim],
                                      values ? lt_tensor_data(&sorted.work) : NULL,
                                      (int64_t *)lt_tensor_data(&order.work)));
-  if (values) LT_TRY(lt_job_deliver(job, &sorted.target, &sorted.work));
-  return lt_job_deliver(job, &order.target, &order.work);
+  if (values) LT_TRY(lt_job_deliver(job, &sorted.target, t->dtype, &sorted.work));
+  return lt_job_deliver(job, &order.target, LT_INT64, &order.work);
 }

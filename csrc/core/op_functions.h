@@ -1,11 +1,32 @@
 /* What the expressions of ops.def call. Valid in C and in CUDA, and included once for each type,
- * with T, F, M, IS_FLOAT and IS_BOOL defined. */
-
-/* These two keep NaN. */
-LT_INLINE T F(lesser)(T a, T b) { return (a < b) | (a != a) ? a : b; }
-LT_INLINE T F(greater)(T a, T b) { return (a > b) | (a != a) ? a : b; }
+ * with T, its unsigned twin U, F, M, IS_FLOAT and IS_BOOL defined. */
 
 #if IS_FLOAT
+
+/* Choices are made on the bits, where no compiler turns them back into branches. */
+LT_INLINE U F(bits_of)(T value) {
+  U bits;
+  memcpy(&bits, &value, sizeof bits);
+  return bits;
+}
+
+LT_INLINE T F(from_bits)(U bits) {
+  T value;
+  memcpy(&value, &bits, sizeof value);
+  return value;
+}
+
+LT_INLINE T F(choose)(int condition, T a, T b) {
+  U mask = condition ? ~(U)0 : 0;
+  return F(from_bits)((F(bits_of)(a) & mask) | (F(bits_of)(b) & ~mask));
+}
+
+/* A comparison with NaN picks `b`, so only a NaN in `a` needs putting back. */
+LT_INLINE T F(keep_nan)(T a, T picked) {
+  return F(from_bits)(F(bits_of)(picked) | (a != a ? ~(U)0 : 0));
+}
+LT_INLINE T F(lesser)(T a, T b) { return F(keep_nan)(a, a < b ? a : b); }
+LT_INLINE T F(greater)(T a, T b) { return F(keep_nan)(a, a > b ? a : b); }
 
 LT_INLINE T F(magnitude)(T a) { return M(fabs)(a); }
 LT_INLINE T F(power)(T a, T b) { return M(pow)(a, b); }
@@ -25,28 +46,41 @@ LT_INLINE int F(within)(T a, T b, T relative, T absolute) {
   return (a == b) | ((distance * 0 == 0) & (distance <= absolute + relative * M(fabs)(b)));
 }
 
-/* fmod, which is slow. While the quotient is small, one fused step gives the same exactly. */
-LT_INLINE T F(cut_remainder)(T a, T b) {
-  T x = M(fabs)(a), y = M(fabs)(b), quotient = M(trunc)(x / y);
-  if (!(quotient < (T)(sizeof(T) == 4 ? 0x1p22 : 0x1p51)) || y * 0 != 0) return M(fmod)(a, b);
-  T left = M(fma)(-quotient, y, x);
-  return M(copysign)(left < 0 ? left + y : left, a);
+LT_INLINE int F(has_small_quotient)(T a, T b) {
+  return (M(fabs)(a) < M(fabs)(b) * (T)(sizeof(T) == 4 ? 0x1p22 : 0x1p51)) & (b * 0 == 0);
 }
 
-LT_INLINE T F(floor_remainder)(T a, T b) {
-  T left = F(cut_remainder)(a, b);
-  return left == 0 ? M(copysign)(0, b) : (left < 0) != (b < 0) ? left + b : left;
+/* For those, exactly what fmod gives, which is slow. */
+LT_INLINE T F(small_remainder)(T a, T b) {
+  T x = M(fabs)(a), y = M(fabs)(b), left = M(fma)(-M(trunc)(x / y), y, x);
+  return M(copysign)(F(choose)(left < 0, left + y, left), a);
+}
+
+LT_INLINE T F(cut_remainder)(T a, T b) {
+  return F(has_small_quotient)(a, b) ? F(small_remainder)(a, b) : M(fmod)(a, b);
+}
+
+LT_INLINE int F(was_cut_up)(T b, T left) { return (left != 0) & ((left < 0) != (b < 0)); }
+
+LT_INLINE T F(mod_from)(T a, T b, T left) {
+  (void)a;
+  return F(choose)(left == 0, M(copysign)(0, b), F(choose)(F(was_cut_up)(b, left), left + b, left));
 }
 
 /* Rounds the exact quotient down, so that it agrees with the remainder. */
-LT_INLINE T F(floor_quotient)(T a, T b) {
-  T left = F(cut_remainder)(a, b);
-  T near = (a - left) / b - (T)((left != 0) & ((left < 0) != (b < 0))), whole = M(floor)(near);
-  return b == 0 ? a / b : near == 0 ? M(copysign)(0, a / b) : whole + (T)(near - whole > (T)0.5);
+LT_INLINE T F(floor_div_from)(T a, T b, T left) {
+  T near = (a - left) / b - F(choose)(F(was_cut_up)(b, left), 1, 0), whole = M(floor)(near);
+  T rounded = whole + F(choose)(near - whole > (T)0.5, 1, 0), plain = a / b;
+  return F(choose)(b == 0, plain, F(choose)(near == 0, M(copysign)(0, plain), rounded));
 }
+
+LT_INLINE T F(floor_remainder)(T a, T b) { return F(mod_from)(a, b, F(cut_remainder)(a, b)); }
+LT_INLINE T F(floor_quotient)(T a, T b) { return F(floor_div_from)(a, b, F(cut_remainder)(a, b)); }
 
 #else
 
+LT_INLINE T F(lesser)(T a, T b) { return a < b ? a : b; }
+LT_INLINE T F(greater)(T a, T b) { return a > b ? a : b; }
 LT_INLINE T F(magnitude)(T a) { return a > 0 ? a : (T)-a; }
 LT_INLINE T F(complement)(T a) { return IS_BOOL ? (T)(a ^ 1) : (T)~a; }
 LT_INLINE T F(round_down)(T a) { return a; }
@@ -68,6 +102,16 @@ LT_INLINE T F(floor_quotient)(T a, T b) {
 
 LT_INLINE T F(floor_remainder)(T a, T b) {
   return b == 0 ? (T)0 : (T)(a - F(floor_quotient)(a, b) * b);
+}
+
+/* Division by a constant above 1, as Granlund and Montgomery do it. A negative number's complement
+ * divides to the complement of its rounded-down quotient. */
+LT_INLINE T F(quotient_by_multiplying)(T a, T multiplier, T shift) {
+  U flip = a < 0 ? (U)-1 : 0, x = (U)a ^ flip;
+  U high = sizeof(T) == 8   ? (U)((unsigned __int128)x * (U)multiplier >> 64)
+           : sizeof(T) == 4 ? (U)((uint64_t)x * (U)multiplier >> 32)
+                            : (U)((uint32_t)x * (U)multiplier >> (8 * sizeof(T) & 31));
+  return (T)((U)((U)(high + (U)((U)(x - high) >> 1)) >> shift) ^ flip);
 }
 
 LT_INLINE T F(power)(T a, T b) {

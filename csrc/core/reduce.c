@@ -12,11 +12,13 @@ static int64_t count_along(const lt_dims *shape, unsigned dims) {
 lt_status lt_fold(lt_job *job, const lt_expression *expression, lt_op fold, unsigned dims,
                   const lt_tensor *out) {
   if (lt_tensor_numel(out) == 0) return LT_OK;
-  if (count_along(&expression->form.shape, dims) == 0) { /* `all` is the only minimum of nothing */
+  const lt_dims *shape = &expression->form.shape;
+  LT_TRY(lt_shape_check(job->ctx, LT_BOOL, shape->count, shape->at));
+  if (count_along(shape, dims) == 0) { /* `all` is the only minimum of nothing */
     return lt_fill(job->ctx, out, lt_scalar_integer(fold == LT_OP_mul || fold == LT_OP_minimum));
   }
   lt_tensor spread = *out;
-  LT_TRY(lt_view_expand(job->ctx, &spread, &expression->form.shape));
+  LT_TRY(lt_view_expand(job->ctx, &spread, shape));
   const lt_tensor *operands[LT_MAX_OPERANDS] = {&spread};
   for (int i = 1; i < expression->operand_count; i++) operands[i] = expression->operands[i];
   lt_plan plan;
@@ -142,18 +144,15 @@ static lt_status norm(lt_job *job, const lt_tensor *t, unsigned dims, double p,
   return op == LT_OP_magnitude_power ? apply_to(job, LT_OP_pow, out, 1 / p) : LT_OK;
 }
 
-/* The extreme first, which is quick in any layout, and then where it first stands. */
-static lt_status position(lt_job *job, const lt_tensor *t, unsigned dims, lt_op fold,
+static lt_status position(lt_job *job, const lt_tensor *t, unsigned dims, lt_op extreme,
                           const lt_tensor *out) {
-  lt_tensor extreme, packed = *t;
-  LT_TRY(lt_reduced_temporary(job, t, dims, lt_working_dtype(t->dtype), &extreme));
-  LT_TRY(fold_plain(job, t, fold, dims, &extreme));
   int64_t count = lt_tensor_numel(out);
   if (count == 0) return LT_OK;
+  lt_tensor packed = *t;
   lt_view_move_to_end(&packed, dims);
-  LT_TRY(lt_job_packed(job, &packed, extreme.dtype, &packed));
+  LT_TRY(lt_job_packed(job, &packed, lt_working_dtype(t->dtype), &packed));
   lt_lines lines = {lt_tensor_data(&packed), packed.dtype, count, lt_tensor_numel(t) / count};
-  job->backend->compute->find(&lines, lt_tensor_data(&extreme), (int64_t *)lt_tensor_data(out));
+  job->backend->compute->find(&lines, extreme, (int64_t *)lt_tensor_data(out));
   return LT_OK;
 }
 
@@ -187,7 +186,7 @@ lt_status lt_reduce(lt_job *job, const lt_reduction *r, const lt_tensor *t,
   }
   LT_TRY(lt_job_workspace(job, &kept, accumulator_of(r), finds_position(r->reducer), &work));
   LT_TRY(compute(job, r, t, &work));
-  return lt_job_deliver(job, &kept, &work);
+  return lt_job_deliver(job, &kept, r->dtype, &work);
 }
 
 lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *r, const lt_tensor *t,

@@ -9,16 +9,35 @@
 /* Rows at least this long are worth a call. */
 #define LONG_ROW 16
 
-bool lt_cpu_resolve_indices(int64_t *indices, int64_t count, int64_t size, bool is_unsigned,
-                            int64_t *offender) {
-  uint64_t from_end = is_unsigned ? 0 : (uint64_t)size + 1;
-  for (int64_t i = 0; i < count; i++) {
-    uint64_t position = (uint64_t)indices[i] - 1 + (indices[i] < 0 ? from_end : 0);
-    if (position >= (uint64_t)size) {
-      *offender = indices[i];
-      return false;
-    }
-    indices[i] = (int64_t)position;
+LT_INLINE uint64_t position_of(int64_t index, lt_axis axis) {
+  uint64_t from_end = axis.counts_from_end ? (uint64_t)axis.size + 1 : 0;
+  return (uint64_t)index - 1 + ((uint64_t)(index >> 63) & from_end);
+}
+
+typedef struct inspection {
+  const int64_t *indices;
+  lt_axis axis;
+  atomic_bool is_suspect;
+} inspection;
+
+/* One pass that only the usual indices, from 1 up, get through. */
+static void inspect(void *argument, int64_t begin, int64_t end) {
+  inspection *task = argument;
+  const uint64_t *indices = (const uint64_t *)task->indices, size = (uint64_t)task->axis.size;
+  uint64_t signs[4] = {0};
+  for (; begin + 4 <= end; begin += 4) {
+    for (int i = 0; i < 4; i++) signs[i] |= (indices[begin + i] - 1) | (size - indices[begin + i]);
+  }
+  for (; begin < end; begin++) signs[0] |= (indices[begin] - 1) | (size - indices[begin]);
+  if ((signs[0] | signs[1] | signs[2] | signs[3]) >> 63) task->is_suspect = true;
+}
+
+bool lt_cpu_check_indices(const int64_t *indices, int64_t count, lt_axis axis, int64_t *offender) {
+  inspection task = {indices, axis, false};
+  lt_parallel_for(count, 2 * GRAIN, inspect, &task);
+  for (int64_t i = 0, end = task.is_suspect ? count : 0; i < end; i++) {
+    *offender = indices[i];
+    if (position_of(*offender, axis) >= (uint64_t)axis.size) return false;
   }
   return true;
 }
@@ -26,23 +45,32 @@ bool lt_cpu_resolve_indices(int64_t *indices, int64_t count, int64_t size, bool 
 typedef struct task {
   lt_tiling tiling;
   lt_indexing indexing;
-  int64_t stride;
+  lt_axis axis;
 } task;
 
 typedef struct grids {
   lt_grid dense, table, positions;
-  int64_t stride;
+  lt_axis axis;
 } grids;
 
+LT_INLINE int64_t offset_of(int64_t index, lt_axis axis) {
+  uint64_t position = (uint64_t)index - 1;
+  if (!LT_LIKELY(position < (uint64_t)axis.size)) {
+    position = position_of(index, axis) < (uint64_t)axis.size ? position_of(index, axis) : 0;
+  }
+  return (int64_t)position * axis.byte_stride;
+}
+
 /* Runs a statement with `dense` and `entry` at each pair of elements. */
-#define FOR_EACH_PAIR(g, area, ...)                                                                \
+#define FOR_EACH_PAIR(of, area, ...)                                                               \
   for (int64_t y = 0; y < (area).height; y++) {                                                    \
-    for (int64_t x = 0; x < (area).width; x++) {                                                   \
-      int64_t position =                                                                           \
-          *(int64_t *)((g).positions.data + y * (g).positions.row_step + x * (g).positions.step);  \
-      char *dense = (g).dense.data + y * (g).dense.row_step + x * (g).dense.step;                  \
-      char *entry =                                                                                \
-          (g).table.data + y * (g).table.row_step + x * (g).table.step + position * (g).stride;    \
+    const grids at = of;                                                                           \
+    char *dense = at.dense.data + y * at.dense.row_step,                                           \
+         *line = at.table.data + y * at.table.row_step;                                            \
+    const char *index = at.positions.data + y * at.positions.row_step;                             \
+    for (int64_t left = (area).width; left > 0;                                                    \
+         left--, dense += at.dense.step, line += at.table.step, index += at.positions.step) {      \
+      char *entry = line + offset_of(*(const int64_t *)index, at.axis);                            \
       __VA_ARGS__;                                                                                 \
     }                                                                                              \
   }
@@ -103,17 +131,23 @@ static void run_tiles(void *argument, int64_t begin, int64_t end) {
   lt_tile_seek(&t->tiling, &tile, begin);
   for (int64_t number = begin; number < end; number++, lt_tile_advance(&t->tiling, &tile)) {
     grids g = {lt_tile_grid(plan, tile.data, LT_DENSE), lt_tile_grid(plan, tile.data, LT_TABLE),
-               lt_tile_grid(plan, tile.data, LT_POSITIONS), t->stride};
+               lt_tile_grid(plan, tile.data, LT_POSITIONS), t->axis};
     run_tile(t, g, lt_tile_area(&tile), plan->operands[LT_DENSE].dtype);
   }
 }
 
-void lt_cpu_index(lt_plan *plan, lt_indexing indexing, int64_t stride) {
-  task t = {.indexing = indexing, .stride = stride};
-  int64_t width = lt_min(plan->shape[0], TILE);
-  lt_tiling_init_flat(&t.tiling, plan, width, TILE / width);
-  /* Two indices may name one element, so writes to the table keep their order on one thread. */
-  if (indexing == LT_GATHER) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
+void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis) {
+  task t;
+  t.indexing = indexing;
+  t.axis = axis;
+  /* Two indices may name one element, so one tile must hold all the writes that could meet. */
+  const int64_t *strides = plan->operands[LT_TABLE].strides;
+  bool writes = indexing != LT_GATHER, can_share = true;
+  for (int d = 2; writes && d < plan->ndim; d++) can_share &= strides[d] != 0;
+  int64_t width = writes && strides[0] == 0 ? plan->shape[0] : lt_min(plan->shape[0], TILE);
+  int64_t height = writes && strides[1] == 0 ? plan->shape[1] : lt_max(TILE / width, 1);
+  lt_tiling_init_flat(&t.tiling, plan, width, height);
+  if (can_share) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
   else run_tiles(&t, 0, t.tiling.count);
 }
 

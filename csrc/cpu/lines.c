@@ -9,7 +9,7 @@
 typedef struct task {
   const lt_lines *lines;
   lt_dtype dtype;
-  const char *wanted;
+  lt_op extreme;
   char *out;
 } task;
 
@@ -56,16 +56,16 @@ static void scan_lines(void *argument, int64_t begin, int64_t end) {
 }
 
 void lt_cpu_scan(const lt_lines *lines, lt_dtype dtype, char *out) {
-  share_lines(&(task){lines, dtype, NULL, out}, scan_lines);
+  share_lines(&(task){lines, dtype, LT_OP_add, out}, scan_lines);
 }
 
 static void find_in_lines(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   int64_t size = lt_dtype_size(t->dtype), length = t->lines->length;
   lt_lines some = {t->lines->data + begin * length * size, t->dtype, end - begin, length};
-  lt_cpu_loops()->typed[t->dtype]->find(&some, t->wanted + begin * size, (int64_t *)t->out + begin);
+  lt_cpu_loops()->typed[t->dtype]->find[t->extreme](&some, (int64_t *)t->out + begin);
 }
 
-void lt_cpu_find(const lt_lines *lines, const char *wanted, int64_t *out) {
-  share_lines(&(task){lines, lines->dtype, wanted, (char *)out}, find_in_lines);
+void lt_cpu_find(const lt_lines *lines, lt_op extreme, int64_t *out) {
+  share_lines(&(task){lines, lines->dtype, extreme, (char *)out}, find_in_lines);
 }

@@ -21,8 +21,8 @@ typedef void lt_map_loop(void *out, const void *const *inputs, int64_t count);
 typedef void lt_row_loop(const lt_grid *grids, int64_t width, int64_t height);
 #define LT_SHORT_ROW 4
 
-/* Folds each packed row to one value. */
-typedef void lt_fold_loop(void *out, const void *rows, int64_t width, int64_t height);
+/* Folds each packed row to one value. It takes two inputs, even if it reads only the first. */
+typedef void lt_fold_loop(void *out, const void *const *inputs, int64_t width, int64_t height);
 
 /* A loop that calls the maths library takes only multiples of this many bytes. Its vector and
  * scalar routines round differently, and a value must not depend on where it stands. */
@@ -33,12 +33,15 @@ typedef struct lt_typed_loops {
   lt_map_loop *map[LT_OP_COUNT];
   lt_row_loop *rows[LT_OP_COUNT];
   lt_fold_loop *fold[LT_OP_COUNT];
-  void (*find)(const lt_lines *lines, const void *wanted, int64_t *out);
+  lt_fold_loop *sum_of[LT_OP_COUNT]; /* adds up the results of an op without storing them */
+  lt_fold_loop *widening_sum;
+  void (*find[LT_OP_COUNT])(const lt_lines *lines, int64_t *out);
   void (*multiply)(const lt_product *product);
 } lt_typed_loops;
 
-/* Values from Philox blocks. The counts are multiples of LT_DRAW_UNIT. */
+/* Values from Philox blocks. The counts are multiples of LT_DRAW_UNIT, for a batch at most. */
 #define LT_DRAW_UNIT 32
+#define LT_DRAW_BATCH 512
 typedef struct lt_random_loops {
   void (*words)(const lt_draw *draw, uint64_t first_block, int64_t count, uint32_t *out);
   void (*floats)(const uint32_t *words, int precision, bool is_normal, int64_t count, float *out);

@@ -16,6 +16,9 @@
 #define SHORT_BLOCK 64
 #define MOST_BLOCKS 64
 
+/* OpenBLAS has buffers for only so many callers. */
+#define MOST_BLAS_THREADS 32
+
 enum { OUT, LEFT, RIGHT };
 
 typedef struct task {
@@ -93,6 +96,8 @@ void lt_cpu_multiply(lt_plan *batches, const lt_product *product) {
   choose_blocks(&t, work);
   /* Even the smallest product costs as much as a few hundred multiplications. */
   int64_t grain = (int64_t)(GRAIN / (work / (double)t.blocks + 256)) + 1;
-  lt_parallel_for(t.batches.count * t.blocks, grain, multiply_blocks, &t);
+  int64_t count = t.batches.count * t.blocks;
+  if (uses_blas) grain = lt_max(grain, lt_ceil_div(count, MOST_BLAS_THREADS));
+  lt_parallel_for(count, grain, multiply_blocks, &t);
   if (uses_blas) lt_blas_end();
 }

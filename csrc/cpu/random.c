@@ -3,7 +3,6 @@
 #include "cpu/cpu.h"
 #include "cpu/tiles.h"
 
-#define BATCH 512
 #define BATCHES_PER_THREAD 8
 
 __extension__ typedef unsigned __int128 wide;
@@ -36,8 +35,9 @@ static void draw_batches(void *argument, int64_t begin, int64_t end) {
   /* A uniform value has no more bits than its dtype, so that none rounds up to 1. */
   int precision = lt_dtype_precision(is_normal ? made : t->dtype);
   lt_buffer bits, values;
-  for (int64_t at = begin * BATCH; at < end * BATCH && at < t->count; at += BATCH) {
-    int64_t count = lt_min(BATCH, t->count - at), padded = lt_round_up(count, LT_DRAW_UNIT);
+  for (int64_t at = begin * LT_DRAW_BATCH; at < end * LT_DRAW_BATCH && at < t->count;
+       at += LT_DRAW_BATCH) {
+    int64_t count = lt_min(LT_DRAW_BATCH, t->count - at), padded = lt_round_up(count, LT_DRAW_UNIT);
     loops->random->words(draw, (uint64_t)(at * words / 4), padded * words, (uint32_t *)&bits);
     if (is_whole) {
       make_wholes(draw, (uint64_t *)&bits, words, count, (uint64_t *)&values);
@@ -51,6 +51,6 @@ static void draw_batches(void *argument, int64_t begin, int64_t end) {
 }
 
 void lt_cpu_draw(const lt_draw *draw, lt_dtype dtype, int64_t count, void *out) {
-  lt_parallel_for(lt_ceil_div(count, BATCH), BATCHES_PER_THREAD, draw_batches,
+  lt_parallel_for(lt_ceil_div(count, LT_DRAW_BATCH), BATCHES_PER_THREAD, draw_batches,
                   &(task){draw, dtype, count, out});
 }

@@ -25,6 +25,10 @@ typedef struct reduction {
   lt_dtype dtype;
   int64_t size;
   bool reduces[2];
+  lt_fold_loop *fold_rows;
+  bool maps_first; /* into a buffer, unless the op is nothing or `fold_rows` does it */
+  lt_map narrow_map;
+  atomic_bool is_decided;
   lt_plan kept_plan, reduced_plan;
   lt_tiling kept, reduced;
   int64_t chunks, tiles_in_chunk;
@@ -40,7 +44,7 @@ typedef struct tree {
 } tree;
 
 void lt_cpu_fold(lt_op fold, lt_dtype dtype, void *out, const void *values, int64_t count) {
-  lt_cpu_loops()->typed[dtype]->fold[fold](out, values, count, 1);
+  lt_cpu_loops()->typed[dtype]->fold[fold](out, (const void *[]){values, values}, count, 1);
 }
 
 static void combine(const reduction *r, void *into, const void *values, int64_t lanes) {
@@ -95,15 +99,16 @@ typedef struct worker {
 static const char *digest(const reduction *r, worker *w, char *const *data, lt_area area, char *out,
                           int64_t *lanes) {
   lt_evaluator_read(&w->evaluator, data, area);
-  const char *values = w->evaluator.inputs[0];
+  const void *const *inputs = w->evaluator.inputs;
+  const void *values[] = {inputs[0], inputs[lt_ops[r->map->op].arity > 1]};
   *lanes = area.width * area.height;
-  if (r->map->op != LT_OP_identity) {
-    lt_cpu_run(r->map->op, r->map->dtype, &w->mapped, w->evaluator.inputs, *lanes);
-    values = w->mapped.bytes;
+  if (r->maps_first) {
+    lt_cpu_run(r->map->op, r->map->dtype, &w->mapped, inputs, *lanes);
+    values[0] = values[1] = w->mapped.bytes;
   }
-  if (!r->reduces[0]) return values;
+  if (!r->reduces[0]) return values[0];
   if (r->reduces[1]) area = (lt_area){*lanes, 1};
-  w->evaluator.loops->typed[r->dtype]->fold[r->fold](out, values, area.width, area.height);
+  r->fold_rows(out, values, area.width, area.height);
   *lanes = area.height;
   return out;
 }
@@ -123,12 +128,12 @@ static void deliver(const reduction *r, const lt_tile *kept, const char *values)
 }
 
 /* Nothing can change `any` once it is true, or `all` once it is false. */
-static bool is_decided(const reduction *r, const char *values, int64_t lanes) {
+static bool decides(const reduction *r, const char *values, int64_t lanes) {
   return r->dtype == LT_BOOL && lanes == 1 && r->reduces[0] &&
          (r->fold == LT_OP_minimum) == !values[0];
 }
 
-static void run_task(const reduction *r, worker *w, const lt_tile *kept, int64_t task) {
+static void run_task(reduction *r, worker *w, const lt_tile *kept, int64_t task) {
   int64_t begin = r->chunks == 1 ? 0 : task % r->chunks * r->tiles_in_chunk;
   int64_t end = lt_min(begin + r->tiles_in_chunk, r->reduced.count), lanes;
   lt_area results = results_of(r, kept);
@@ -148,7 +153,9 @@ static void run_task(const reduction *r, worker *w, const lt_tile *kept, int64_t
     const char *values = digest(r, w, data, area, folded, &lanes);
     if (folds_in_place) return;
     add_to_tree(r, &w->sums, values, lanes);
-    if (is_decided(r, values, lanes)) break;
+    if (!decides(r, values, lanes)) continue;
+    if (r->kept.count == 1 && r->chunks > 1) r->is_decided = true;
+    break;
   }
   int top = close_tree(r, &w->sums);
   char *sums = w->sums.levels[top].bytes;
@@ -160,7 +167,7 @@ static void run_task(const reduction *r, worker *w, const lt_tile *kept, int64_t
 }
 
 static void run_tasks(void *argument, int64_t begin, int64_t end) {
-  const reduction *r = argument;
+  reduction *r = argument;
   worker w;
   memset(w.sums.filled, 0, sizeof w.sums.filled);
   lt_evaluator_init(&w.evaluator, r->plan, r->map,
@@ -168,7 +175,7 @@ static void run_tasks(void *argument, int64_t begin, int64_t end) {
                         r->reduced.extent[1]);
   lt_tile kept;
   lt_tile_seek(&r->kept, &kept, begin / r->chunks);
-  for (int64_t task = begin; task < end; task++) {
+  for (int64_t task = begin; task < end && !r->is_decided; task++) {
     if (task > begin && (r->chunks == 1 || task % r->chunks == 0)) lt_tile_advance(&r->kept, &kept);
     run_task(r, &w, &kept, task);
   }
@@ -184,11 +191,31 @@ static void join_chunks(const reduction *r) {
   }
 }
 
+static void choose_loops(reduction *r) {
+  const lt_typed_loops *const *typed = lt_cpu_loops()->typed;
+  const lt_map *map = r->map;
+  r->fold_rows = typed[r->dtype]->fold[r->fold];
+  r->maps_first = map->op != LT_OP_identity;
+  if (!r->reduces[0] || r->fold != LT_OP_add) return;
+  lt_dtype stored = r->plan->operands[1].dtype, via = map->inputs[0].rounded;
+  lt_dtype narrow = via == LT_BOOL ? LT_BOOL : stored;
+  if (typed[map->dtype]->sum_of[map->op]) {
+    r->fold_rows = typed[map->dtype]->sum_of[map->op];
+    r->maps_first = false;
+  } else if (!r->maps_first && r->dtype == LT_INT64 && typed[narrow] &&
+             typed[narrow]->widening_sum) {
+    r->fold_rows = typed[narrow]->widening_sum;
+    r->narrow_map = *map;
+    r->narrow_map.inputs[0].rounded = r->narrow_map.inputs[0].dtype = narrow;
+    r->map = &r->narrow_map;
+  }
+}
+
 static lt_area choose_area(const reduction *r) {
   const lt_plan *plan = r->plan;
   int64_t buffered = lt_map_buffer_numel(plan, r->map), numel = buffered;
   lt_area whole = {plan->shape[0], plan->shape[1]};
-  if (r->reduces[0] && r->map->op == LT_OP_identity && lt_map_reads_directly(plan, r->map, whole)) {
+  if (r->reduces[0] && !r->maps_first && lt_map_reads_directly(plan, r->map, whole)) {
     numel = UNBUFFERED_TILE;
   }
   int64_t width = lt_min(whole.width, numel);
@@ -214,6 +241,8 @@ lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_map *map, lt_op
   r.dtype = map->produced;
   r.size = lt_dtype_size(r.dtype);
   for (int d = 0; d < 2; d++) r.reduces[d] = plan->operands[0].strides[d] == 0;
+  atomic_init(&r.is_decided, false);
+  choose_loops(&r);
   lt_area area = choose_area(&r);
   cut(&r, &r.kept_plan, &r.kept, area, false);
   cut(&r, &r.reduced_plan, &r.reduced, area, true);
@@ -227,11 +256,12 @@ lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_map *map, lt_op
   lt_buffer few;
   int64_t tasks = r.kept.count * r.chunks, needed = r.chunks > 1 ? tasks * r.partial_bytes : 0;
   lt_block many = {.data = few.bytes};
-  if (needed > LT_BUFFER_BYTES) LT_TRY(lt_pool_take(ctx, &lt_host_pool, needed, &many));
+  if (needed > LT_BUFFER_BYTES) LT_TRY(lt_scratch_take(ctx, needed, &many));
   r.partials = many.data;
 
   lt_parallel_for(tasks, lt_ceil_div(GRAIN, numel / tasks), run_tasks, &r);
-  if (r.chunks > 1) join_chunks(&r);
-  if (needed > LT_BUFFER_BYTES) lt_pool_put(&lt_host_pool, &many);
+  if (r.is_decided) *plan->operands[0].data = (char)(fold == LT_OP_maximum);
+  else if (r.chunks > 1) join_chunks(&r);
+  if (needed > LT_BUFFER_BYTES) lt_scratch_put(ctx, needed, &many);
   return LT_OK;
 }

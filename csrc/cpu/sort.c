@@ -119,8 +119,8 @@ static void sort_lines(void *argument, int64_t begin, int64_t end) {
   item few[2 * BATCH];
   lt_block block = {.data = (char *)few};
   bool needs_block = t->room > BATCH;
-  if (needs_block &&
-      lt_pool_take(NULL, &lt_host_pool, 2 * t->room * (int64_t)sizeof(item), &block) != LT_OK) {
+  int64_t nbytes = 2 * t->room * (int64_t)sizeof(item);
+  if (needs_block && lt_scratch_take(NULL, nbytes, &block) != LT_OK) {
     t->has_failed = true;
     return;
   }
@@ -134,7 +134,7 @@ static void sort_lines(void *argument, int64_t begin, int64_t end) {
     if (!t->values) continue;
     LT_FOR_SIZE(size, pick_values(line, items, t->kept, SIZE, t->values + number * t->kept * size));
   }
-  if (needs_block) lt_pool_put(&lt_host_pool, &block);
+  if (needs_block) lt_scratch_put(NULL, nbytes, &block);
 }
 
 lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending, int64_t kept,

@@ -1,36 +1,68 @@
 /* Philox words, and real numbers from them. */
 #include "cpu/loops.h"
 
-#include "core/philox.h"
 #include "cpu/loops/vector_math.h"
+
+/* The compiler does not see that these lanes multiply as 32-bit values. */
+#if defined(__x86_64__)
+#include <immintrin.h>
+#if defined(__AVX2__)
+typedef uint64_t lt_philox_word __attribute__((vector_size(32)));
+#define lt_philox_multiply(a, b)                                                                   \
+  (lt_philox_word) _mm256_mul_epu32((__m256i)(a), _mm256_set1_epi64x(b))
+#else
+typedef uint64_t lt_philox_word __attribute__((vector_size(16)));
+#define lt_philox_multiply(a, b) (lt_philox_word) _mm_mul_epu32((__m128i)(a), _mm_set1_epi64x(b))
+#endif
+#else
+typedef uint64_t lt_philox_word __attribute__((vector_size(16)));
+#define lt_philox_multiply(a, b) (((a)&UINT32_MAX) * (b))
+#endif
+
+#include "core/philox.h"
+
+#define WORD_LANES ((int64_t)sizeof(lt_philox_word) / 8)
 
 static void words(const lt_draw *draw, uint64_t first_block, int64_t count,
                   uint32_t *restrict out) {
   uint64_t seed = draw->seed, stream = draw->stream;
-  for (int64_t i = 0; i < count / 4; i++)
-    lt_philox(seed, stream, first_block + (uint64_t)i, out + 4 * i);
+  lt_philox_word blocks = {0};
+  for (int64_t lane = 0; lane < WORD_LANES; lane++) blocks[lane] = first_block + (uint64_t)lane;
+  for (int64_t at = 0; at < count; at += 8 * WORD_LANES, blocks += 2 * WORD_LANES) {
+    lt_philox_word halves[2][2]; /* two at once, to fill the time that a product takes */
+    lt_philox(seed, stream, blocks, halves[0]);
+    lt_philox(seed, stream, blocks + WORD_LANES, halves[1]);
+    uint64_t *pairs = (uint64_t *)(out + at);
+    for (int64_t i = 0; i < 2 * WORD_LANES; i++) {
+      pairs[2 * i] = halves[i / WORD_LANES][0][i % WORD_LANES];
+      pairs[2 * i + 1] = halves[i / WORD_LANES][1][i % WORD_LANES];
+    }
+  }
 }
 
-#define PAIRS (LT_DRAW_UNIT / 2)
+#define MOST_PAIRS (LT_DRAW_BATCH / 2)
 
-/* Box and Muller's transform turns each two uniform values into two normal ones. The sine and the
- * cosine have a loop each, or the compiler would join them into a call that has no vector form. */
+/* Box and Muller's transform turns each two uniform values into two normal ones. Each maths
+ * function has a loop of its own, or the compiler would join the sine and the cosine into a scalar
+ * call. */
+#define EACH_PAIR _Pragma("omp simd") for (int64_t i = 0; i < count / 2; i++)
 #define DEFINE_REALS(name, real, suffix, top_bits)                                                 \
   static void name(const uint32_t *bits, int precision, bool is_normal, int64_t count,             \
                    real out[]) {                                                                   \
     real unit = 1 / (real)(INT64_C(1) << precision);                                               \
     for (int64_t i = 0; i < count; i++) out[i] = (real)(top_bits)*unit;                            \
-    for (int64_t at = 0; is_normal && at < count; at += LT_DRAW_UNIT) {                            \
-      real radii[PAIRS], angles[PAIRS], cosines[PAIRS];                                            \
-      _Pragma("omp simd") for (int64_t i = 0; i < PAIRS; i++) {                                    \
-        radii[i] = sqrt##suffix(-2 * log##suffix(1 - out[at + 2 * i]));                            \
-        angles[i] = (real)(2 * M_PI) * out[at + 2 * i + 1];                                        \
-        cosines[i] = cos##suffix(angles[i]);                                                       \
-      }                                                                                            \
-      _Pragma("omp simd") for (int64_t i = 0; i < PAIRS; i++) {                                    \
-        out[at + 2 * i] = radii[i] * cosines[i];                                                   \
-        out[at + 2 * i + 1] = radii[i] * sin##suffix(angles[i]);                                   \
-      }                                                                                            \
+    if (!is_normal) return;                                                                        \
+    real radii[MOST_PAIRS], angles[MOST_PAIRS], cosines[MOST_PAIRS];                               \
+    EACH_PAIR {                                                                                    \
+      radii[i] = 1 - out[2 * i];                                                                   \
+      angles[i] = (real)(2 * M_PI) * out[2 * i + 1];                                               \
+    }                                                                                              \
+    EACH_PAIR radii[i] = sqrt##suffix(-2 * log##suffix(radii[i]));                                 \
+    EACH_PAIR cosines[i] = cos##suffix(angles[i]);                                                 \
+    EACH_PAIR angles[i] = sin##suffix(angles[i]);                                                  \
+    EACH_PAIR {                                                                                    \
+      out[2 * i] = radii[i] * cosines[i];                                                          \
+      out[2 * i + 1] = radii[i] * angles[i];                                                       \
     }                                                                                              \
   }
 DEFINE_REALS(floats, float, f, (int32_t)(bits[i] >> (32 - precision)))

@@ -17,29 +17,38 @@
 #define IS_BOOL 1
 #define IS_WIDE 0
 #define DTYPE boolean
+#define U uint8_t
 #include "cpu/loops/typed.h"
 
 #undef IS_BOOL
 #define IS_BOOL 0
 #define DTYPE uint8
+#define U uint8_t
 #include "cpu/loops/typed.h"
 #define DTYPE int8
+#define U uint8_t
 #include "cpu/loops/typed.h"
 #define DTYPE uint16
+#define U uint16_t
 #include "cpu/loops/typed.h"
 #define DTYPE int16
+#define U uint16_t
 #include "cpu/loops/typed.h"
 
 #undef IS_WIDE
 #define IS_WIDE 1
 #define DTYPE uint32
+#define U uint32_t
 #include "cpu/loops/typed.h"
 #define DTYPE int32
+#define U uint32_t
 #define UNSIGNED_TWIN uint32
 #include "cpu/loops/typed.h"
 #define DTYPE uint64
+#define U uint64_t
 #include "cpu/loops/typed.h"
 #define DTYPE int64
+#define U uint64_t
 #define UNSIGNED_TWIN uint64
 #include "cpu/loops/typed.h"
 
@@ -47,12 +56,14 @@
 #define IS_FLOAT 1
 #define M(name) name
 #define DTYPE float64
+#define U uint64_t
 #include "cpu/loops/typed.h"
 
 #undef M
 #define M(name) name##f
 #define HAS_ROW_LOOPS
 #define DTYPE float32
+#define U uint32_t
 #include "cpu/loops/typed.h"
 
 const lt_typed_loops *const LT_FOR_SIMD(lt_typed_loops)[LT_DTYPE_COUNT] = {

@@ -1,4 +1,5 @@
-/* The loops for one type T, from the op table. Included once for each, and undefines DTYPE. */
+/* The loops for one type T, from the op table. Included once for each, and undefines DTYPE and U.
+ */
 #include "core/op_functions.h"
 
 #define KEEP(...) __VA_ARGS__
@@ -32,7 +33,23 @@
 #define TYPES_COMPARE uint8_t, T
 #define TYPES_SELECT T, uint8_t
 
-#define DEFINE_MAP(name, arity, expression, result, first)                                         \
+/* A call that only huge quotients need would keep a whole loop from being vectorised, so a block is
+ * looked over first. */
+#define IF_DIVIDES_CHEAP DROP
+#define IF_DIVIDES_LIBM DROP
+#define IF_DIVIDES_DEAR KEEP
+#define DIVIDE_BLOCK 64
+#define DIVIDE_ORDINARY_BLOCKS(name)                                                               \
+  for (int is_ordinary = 1; done + DIVIDE_BLOCK <= count; done += DIVIDE_BLOCK) {                  \
+    for (int64_t i = done; i < done + DIVIDE_BLOCK; i++)                                           \
+      is_ordinary &= F(has_small_quotient)(a[i], b[i]);                                            \
+    if (!is_ordinary) break;                                                                       \
+    _Pragma("omp simd") for (int64_t i = done; i < done + DIVIDE_BLOCK; i++) {                     \
+      ((T *)out)[i] = F(name##_from)(a[i], b[i], F(small_remainder)(a[i], b[i]));                  \
+    }                                                                                              \
+  }
+
+#define DEFINE_MAP(name, arity, cost, expression, result, first)                                   \
   LT_INLINE result F(op_##name)(first a, T b, T c, T d) {                                          \
     a = IS_BOOL && a > 1 ? 1 : a, b = TIDY(b), c = TIDY(c), (void)b, (void)c, (void)d;             \
     result value = (result)(expression);                                                           \
@@ -42,7 +59,9 @@
     const first *a = inputs[0];                                                                    \
     const T *b = inputs[(arity) > 1], *c = inputs[(arity) > 2 ? 2 : 0];                            \
     const T *d = inputs[(arity) > 3 ? 3 : (arity) > 1];                                            \
-    _Pragma("omp simd") for (int64_t i = 0; i < count; i++) {                                      \
+    int64_t done = 0;                                                                              \
+    IF_FLOATS(IF_DIVIDES_##cost(DIVIDE_ORDINARY_BLOCKS(name)))                                     \
+    _Pragma("omp simd") for (int64_t i = done; i < count; i++) {                                   \
       ((result *)out)[i] = F(op_##name)(a[i], b[i], c[i], d[i]);                                   \
     }                                                                                              \
   }
@@ -50,7 +69,7 @@
 
 #define LT_STEP LT_OP
 #define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
-  IF_##dtypes(WITH_TYPES(DEFINE_MAP, name, arity, expression, TYPES_##rule))
+  IF_##dtypes(WITH_TYPES(DEFINE_MAP, name, arity, cost, expression, TYPES_##rule))
 #include "core/ops.def"
 #undef LT_OP
 
@@ -97,8 +116,15 @@
 #undef LT_OP
 
 #include "cpu/loops/typed_folds.h"
-DEFINE_FOLD(minimum)
-DEFINE_FOLD(maximum)
+DEFINE_FOLD(minimum, minimum, identity)
+DEFINE_FOLD(maximum, maximum, identity)
+DEFINE_FIND(minimum)
+DEFINE_FIND(maximum)
+#if IS_FLOAT
+DEFINE_FOLD(dot, add, mul)
+DEFINE_FOLD(squares, add, square)
+DEFINE_FOLD(spread, add, squared_difference)
+#endif
 
 /* Sums and products are made in 32 bits at least, and wrap alike with or without a sign. */
 #if defined(UNSIGNED_TWIN)
@@ -106,8 +132,8 @@ DEFINE_FOLD(maximum)
 #elif IS_WIDE
 #define WRAPPING F
 #include "cpu/loops/typed_product.h"
-DEFINE_FOLD(add)
-DEFINE_FOLD(mul)
+DEFINE_FOLD(add, add, identity)
+DEFINE_FOLD(mul, mul, identity)
 #else
 #define WRAPPING(name) NULL
 #endif
@@ -122,10 +148,18 @@ static const lt_typed_loops F(loops) = {
              [LT_OP_mul] = WRAPPING(fold_mul),
              [LT_OP_minimum] = F(fold_minimum),
              [LT_OP_maximum] = F(fold_maximum)},
-    .find = F(find),
+#if IS_FLOAT
+    .sum_of = {[LT_OP_mul] = F(fold_dot),
+               [LT_OP_square] = F(fold_squares),
+               [LT_OP_squared_difference] = F(fold_spread)},
+#elif !IS_WIDE
+    .widening_sum = F(fold_widening),
+#endif
+    .find = {[LT_OP_minimum] = F(find_minimum), [LT_OP_maximum] = F(find_maximum)},
     .multiply = WRAPPING(multiply)};
 
 #undef DTYPE
+#undef U
 #undef UNSIGNED_TWIN
 #undef WRAPPING
 #undef IF_FLOATS

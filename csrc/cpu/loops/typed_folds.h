@@ -1,87 +1,141 @@
 /* Folds and searches along rows, for one type T.
  *
  * A fold keeps a fixed number of lanes, whatever the processor's vectors hold, so every instruction
- * set gives the same bits. No lane adds more than RUN values in a row. */
-#define LANES ((int64_t)(128 / sizeof(T)))
+ * set gives the same bits. It takes eight sets of lanes at a time as a tree, and adds up to RUN of
+ * those in a row. */
+#define LANES ((int64_t)(64 / sizeof(T)))
+#define GROUP (8 * LANES)
 #define RUN 16
 
-#define COMBINE_LANES(op, into, values, count)                                                     \
-  _Pragma("omp simd") for (int64_t lane = 0; lane < (count); lane++) {                             \
-    (into)[lane] = F(op)((into)[lane], (values)[lane], 0, 0);                                      \
-  }
+#define EACH_LANE(count) _Pragma("omp simd") for (int64_t lane = 0; lane < (count); lane++)
 
-#define DEFINE_FOLD(name)                                                                          \
-  LT_INLINE T F(fold_short_##name)(const T *row, int64_t width) {                                  \
-    T total = TIDY(row[0]);                                                                        \
-    _Pragma("GCC unroll 4") for (int64_t x = 1; x < width; x++) {                                  \
-      total = F(op_##name)(total, row[x], 0, 0);                                                   \
-    }                                                                                              \
-    return total;                                                                                  \
-  }                                                                                                \
-  /* Folds whole sets of lanes into the first quarter of `totals`. */                              \
-  LT_INLINE void F(fold_sets_##name)(T * totals, const T *row, int64_t sets) {                     \
-    for (int64_t first = 0; first < sets; first += RUN) {                                          \
-      T run[LANES];                                                                                \
-      _Pragma("omp simd") for (int64_t lane = 0; lane < LANES; lane++) {                           \
-        run[lane] = row[first * LANES + lane];                                                     \
-      }                                                                                            \
-      for (int64_t set = first + 1; set < lt_min(first + RUN, sets); set++) {                      \
-        COMBINE_LANES(op_##name, run, row + set * LANES, LANES)                                    \
-      }                                                                                            \
-      if (first > 0) COMBINE_LANES(op_##name, run, totals, LANES)                                  \
-      _Pragma("omp simd") for (int64_t lane = 0; lane < LANES; lane++) totals[lane] = run[lane];   \
-    }                                                                                              \
-    COMBINE_LANES(op_##name, totals, totals + LANES / 2, LANES / 2)                                \
-    COMBINE_LANES(op_##name, totals, totals + LANES / 4, LANES / 4)                                \
-  }                                                                                                \
-  static T F(fold_long_##name)(const T *row, int64_t width) {                                      \
-    T totals[LANES];                                                                               \
-    int64_t done = width < LANES ? LANES / 4 : width / LANES * LANES;                              \
-    if (width < LANES) memcpy(totals, row, sizeof totals / 4);                                     \
-    else F(fold_sets_##name)(totals, row, width / LANES);                                          \
-    for (; done + LANES / 4 <= width; done += LANES / 4) {                                         \
-      COMBINE_LANES(op_##name, totals, row + done, LANES / 4)                                      \
-    }                                                                                              \
-    COMBINE_LANES(op_##name, totals, totals + LANES / 8, LANES / 8)                                \
-    COMBINE_LANES(op_##name, totals, totals + LANES / 16, LANES / 16)                              \
-    T total = F(fold_short_##name)(totals, LANES / 16);                                            \
-    if (done == width) return total;                                                               \
-    return F(op_##name)(total, F(fold_short_##name)(row + done, width - done), 0, 0);              \
-  }                                                                                                \
-  static void F(fold_##name)(void *results, const void *values, int64_t width, int64_t height) {   \
-    T *restrict out = results;                                                                     \
-    const T *restrict rows = values;                                                               \
-    if (width == 2) FOLD_ROWS(F(fold_short_##name), 2)                                             \
-    else if (width == 3) FOLD_ROWS(F(fold_short_##name), 3)                                        \
-    else if (width == 4) FOLD_ROWS(F(fold_short_##name), 4)                                        \
-    else if (width < LANES / 4) FOLD_ROWS(F(fold_short_##name), width)                             \
-    else FOLD_ROWS(F(fold_long_##name), width)                                                     \
-  }
 #define FOLD_ROWS(fold, width)                                                                     \
   for (int64_t y = 0; y < height; y++) {                                                           \
-    out[y] = fold(rows + y * (width), width);                                                      \
+    out[y] = fold(a + y * (width), b + y * (width), width);                                        \
   }
 
-LT_INLINE int F(matches)(T value, T wanted) { return (TIDY(value) == wanted) | (value != value); }
+/* Folds term(a[x], b[x]) with `op`. */
+#define DEFINE_FOLD(name, op, term)                                                                \
+  LT_INLINE T F(name##_join)(T left, T right) { return F(op_##op)(left, right, 0, 0); }            \
+  LT_INLINE T F(name##_one)(const T *a, const T *b, int64_t x) {                                   \
+    return F(op_##term)(a[x], b[x], 0, 0);                                                         \
+  }                                                                                                \
+  LT_INLINE T F(name##_two)(const T *a, const T *b, int64_t x) {                                   \
+    return F(name##_join)(F(name##_one)(a, b, x), F(name##_one)(a, b, x + LANES));                 \
+  }                                                                                                \
+  LT_INLINE T F(name##_four)(const T *a, const T *b, int64_t x) {                                  \
+    return F(name##_join)(F(name##_two)(a, b, x), F(name##_two)(a, b, x + 2 * LANES));             \
+  }                                                                                                \
+  LT_INLINE T F(name##_eight)(const T *a, const T *b, int64_t x) {                                 \
+    return F(name##_join)(F(name##_four)(a, b, x), F(name##_four)(a, b, x + 4 * LANES));           \
+  }                                                                                                \
+  LT_INLINE T F(name##_short)(const T *a, const T *b, int64_t width) {                             \
+    T total = F(name##_one)(a, b, 0);                                                              \
+    for (int64_t x = 1; x < width; x++) total = F(name##_join)(total, F(name##_one)(a, b, x));     \
+    return total;                                                                                  \
+  }                                                                                                \
+  LT_NOINLINE static T F(name##_long)(const T *a, const T *b, int64_t width) {                     \
+    T totals[LANES], run[LANES];                                                                   \
+    int64_t x = width / GROUP * GROUP;                                                             \
+    for (int64_t start = 0; start < x; start += RUN * GROUP) {                                     \
+      EACH_LANE(LANES) run[lane] = F(name##_eight)(a, b, start + lane);                            \
+      for (int64_t at = start + GROUP; at < lt_min(start + RUN * GROUP, x); at += GROUP) {         \
+        EACH_LANE(LANES) run[lane] = F(name##_join)(run[lane], F(name##_eight)(a, b, at + lane));  \
+      }                                                                                            \
+      if (start == 0) memcpy(totals, run, sizeof run);                                             \
+      else EACH_LANE(LANES) totals[lane] = F(name##_join)(totals[lane], run[lane]);                \
+    }                                                                                              \
+    if (x == 0) {                                                                                  \
+      EACH_LANE(LANES) totals[lane] = F(name##_one)(a, b, lane);                                   \
+      x = LANES;                                                                                   \
+    }                                                                                              \
+    for (; x + LANES <= width; x += LANES) {                                                       \
+      EACH_LANE(LANES) totals[lane] = F(name##_join)(totals[lane], F(name##_one)(a, b, x + lane)); \
+    }                                                                                              \
+    EACH_LANE(LANES / 2) totals[lane] = F(name##_join)(totals[lane], totals[lane + LANES / 2]);    \
+    EACH_LANE(LANES / 4) totals[lane] = F(name##_join)(totals[lane], totals[lane + LANES / 4]);    \
+    EACH_LANE(LANES / 8) totals[lane] = F(name##_join)(totals[lane], totals[lane + LANES / 8]);    \
+    T total = totals[0];                                                                           \
+    for (int64_t lane = 1; lane < LANES / 8; lane++) total = F(name##_join)(total, totals[lane]);  \
+    return x == width ? total : F(name##_join)(total, F(name##_short)(a + x, b + x, width - x));   \
+  }                                                                                                \
+  static void F(fold_##name)(void *results, const void *const *inputs, int64_t width,              \
+                             int64_t height) {                                                     \
+    T *restrict out = results;                                                                     \
+    const T *restrict a = inputs[0], *restrict b = inputs[1];                                      \
+    if (width >= LANES) FOLD_ROWS(F(name##_long), width)                                           \
+    else if (width == 2) FOLD_ROWS(F(name##_short), 2)                                             \
+    else if (width == 3) FOLD_ROWS(F(name##_short), 3)                                             \
+    else if (width == 4) FOLD_ROWS(F(name##_short), 4)                                             \
+    else FOLD_ROWS(F(name##_short), width)                                                         \
+  }
 
-LT_INLINE int64_t F(find_short)(const T *row, int64_t width, T wanted) {
-  int64_t place = width;
-  for (int64_t x = width - 1; x-- > 0;) place = F(matches)(row[x], wanted) ? x + 1 : place;
-  return place;
+#if !IS_WIDE
+/* Into int64. A tile is small enough for 32 bits to hold its sum. */
+static void F(fold_widening)(void *results, const void *const *inputs, int64_t width,
+                             int64_t height) {
+  for (int64_t y = 0; y < height; y++) {
+    const T *row = (const T *)inputs[0] + y * width;
+    int32_t total = 0;
+    for (int64_t x = 0; x < width; x++) total += TIDY(row[x]);
+    ((int64_t *)results)[y] = total;
+  }
 }
+#endif
 
-static void F(find)(const lt_lines *lines, const void *wanted, int64_t *out) {
-  int64_t length = lines->length;
-  for (int64_t y = 0; y < lines->count; y++) {
-    const T *row = (const T *)lines->data + y * length;
-    T value = ((const T *)wanted)[y];
-    int64_t start = 0;
-    for (; start + 2 * LANES < length; start += 2 * LANES) {
-      int is_here = 0;
-#pragma omp simd reduction(| : is_here)
-      for (int64_t x = 0; x < 2 * LANES; x++) is_here |= F(matches)(row[start + x], value);
-      if (is_here) break;
+/* A long row is folded in blocks, and only the best block is searched. */
+#define FIND_BLOCK 2048
+#define FIND_STEP 128
+
+static int64_t F(first_place_of)(const T *row, int64_t width, T wanted) {
+  for (int64_t start = 0; start < width; start += FIND_STEP) {
+    int32_t count = (int32_t)lt_min(FIND_STEP, width - start), place = FIND_STEP;
+    for (int32_t x = 0; x < count; x++) {
+      T value = TIDY(row[start + x]);
+      int32_t is_other = (value != wanted) & (value == value), here = x | is_other * FIND_STEP;
+      place = here < place ? here : place;
     }
-    out[y] = start + F(find_short)(row + start, lt_min(2 * LANES, length - start), value);
+    if (place < FIND_STEP) return start + place;
   }
+  return 0; /* another thread has changed the row */
 }
+
+/* Nothing displaces a NaN or an equal value. */
+#define DISPLACES(next, best) (((next) != (best)) & ((best) == (best)))
+
+#define FIND_ROWS(find, width)                                                                     \
+  for (int64_t y = 0; y < height; y++) {                                                           \
+    out[y] = 1 + find(rows + y * (width), width);                                                  \
+  }
+
+#define DEFINE_FIND(name)                                                                          \
+  LT_INLINE int32_t F(find_##name##_short)(const T *row, int32_t width) {                          \
+    T best = TIDY(row[0]);                                                                         \
+    int32_t place = 0;                                                                             \
+    for (int32_t x = 1; x < width; x++) {                                                          \
+      T next = F(name##_join)(best, row[x]);                                                       \
+      place += DISPLACES(next, best) * (x - place);                                                \
+      best = next;                                                                                 \
+    }                                                                                              \
+    return place;                                                                                  \
+  }                                                                                                \
+  static int64_t F(find_##name##_long)(const T *row, int64_t width) {                              \
+    T best = TIDY(row[0]);                                                                         \
+    int64_t start = 0;                                                                             \
+    for (int64_t at = 0; at < width; at += FIND_BLOCK) {                                           \
+      int64_t from = lt_min(at, width - LANES);                                                    \
+      T block = F(name##_long)(row + from, row + from, lt_min(FIND_BLOCK, width - from));          \
+      T next = F(name##_join)(best, block);                                                        \
+      start = DISPLACES(next, best) ? from : start;                                                \
+      best = next;                                                                                 \
+    }                                                                                              \
+    return start + F(first_place_of)(row + start, lt_min(FIND_BLOCK, width - start), best);        \
+  }                                                                                                \
+  static void F(find_##name)(const lt_lines *lines, int64_t *restrict out) {                       \
+    const T *restrict rows = (const T *)lines->data;                                               \
+    int64_t width = lines->length, height = lines->count;                                          \
+    if (width >= LANES) FIND_ROWS(F(find_##name##_long), width)                                    \
+    else if (IS_FLOAT && width == 3) FIND_ROWS(F(find_##name##_short), 3)                          \
+    else if (IS_FLOAT && width == 4) FIND_ROWS(F(find_##name##_short), 4)                          \
+    else FIND_ROWS(F(find_##name##_short), (int32_t)width)                                         \
+  }
