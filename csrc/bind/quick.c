@@ -35,14 +35,10 @@ LT_INLINE bool find_match(lt_op op, const ltl_operands *operands, match *m) {
   return suits;
 }
 
-LT_INLINE void repeat(char *out, const lt_element *value, int64_t count, int64_t size) {
-  for (int64_t i = 0; i < count; i++) memcpy(out + i * size, value, (size_t)size);
-}
-
 LT_NOINLINE static const void *spread(lt_scalar number, const match *m, char *buffer) {
   lt_element value;
   lt_scalar_cast(number, m->dtype, &value);
-  LT_FOR_SIZE(lt_dtype_size(m->dtype), repeat(buffer, &value, m->count, SIZE));
+  lt_cpu_repeat(m->dtype, buffer, &value, m->count);
   return buffer;
 }
 
@@ -74,15 +70,18 @@ bool ltl_push_quick_map(lua_State *L, lt_op op, const ltl_operands *operands) {
   match m;
   if (!find_match(op, operands, &m)) return false;
   lt_tensor t;
-  ltl_handle *result = ltl_push_new_tensor(L, &(ltl_placement){.dtype = m.result, .device = LT_CPU},
-                                           m.model->ndim, ltl_dims(m.model), false, &t);
+  ltl_push_new_tensor(L, &(ltl_placement){.dtype = m.result, .device = LT_CPU}, m.model->ndim,
+                      ltl_dims(m.model), false, &t);
   bool are_unchanged = true; /* by finalizers */
   for (int i = 0; i < lt_ops[op].arity; i++) {
     const ltl_handle *h = operands->handles[i];
     are_unchanged &= !h || (ltl_is_live(h) && ltl_quick_numel(h) == m.count);
   }
-  if (are_unchanged && run(op, operands, &m, t.storage->data)) return true;
-  ltl_release(L, lua_gettop(L), result);
+  return (are_unchanged && run(op, operands, &m, t.storage->data)) || ltl_drop_result(L);
+}
+
+bool ltl_drop_result(lua_State *L) {
+  ltl_release(L, lua_gettop(L), lua_touserdata(L, -1));
   lua_pop(L, 1);
   return false;
 }

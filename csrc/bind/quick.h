@@ -30,6 +30,9 @@ static inline char *ltl_quick_data(const ltl_handle *h) {
   return h->link->storage->data + h->offset * lt_dtype_size(h->dtype);
 }
 
+/* Frees and pops a new result, once a finalizer has changed an operand. Gives false. */
+bool ltl_drop_result(lua_State *L);
+
 bool ltl_quick_map(lt_op op, const ltl_operands *operands, const ltl_handle *target);
 
 /* Likewise, into a new tensor that it pushes. If it declines, Lua may have run. */

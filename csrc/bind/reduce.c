@@ -5,6 +5,7 @@
 #include "bind/quick.h"
 #include "core/lines.h"
 #include "cpu/cpu.h"
+#include "cpu/kernels.h"
 
 #include <inttypes.h>
 
@@ -70,8 +71,36 @@ LT_NOINLINE static int reduce(lua_State *L, lt_reducer reducer) {
   return 1;
 }
 
-/* The plain folds of a small tensor, as in quick.h. */
+/* argmin and argmax of a small tensor, as in quick.h, over everything or along the last dimension.
+ */
+static bool find_quickly(lua_State *L, lt_op extreme) {
+  const ltl_handle *h = ltl_to_live(L, 1, LTL_TENSOR);
+  int64_t count = h ? ltl_quick_numel(h) : 0, dim, place;
+  if (!count) return false;
+  lt_lines lines = {ltl_quick_data(h), (lt_dtype)h->dtype, 1, count};
+  if (lua_gettop(L) == 1) {
+    lt_cpu_find(&lines, extreme, &place);
+    ltl_push_integer(L, place);
+    return true;
+  }
+  if (lua_gettop(L) > 2 || h->ndim == 0 || !ltl_to_plain_integer(L, 2, &dim) ||
+      (dim != -1 && dim != h->ndim))
+    return false;
+  lines.length = ltl_dims(h)[h->ndim - 1];
+  lt_tensor t;
+  ltl_push_new_tensor(L, &(ltl_placement){.dtype = LT_INT64, .device = LT_CPU}, h->ndim - 1,
+                      ltl_dims(h), false, &t);
+  if (!ltl_is_live(h) || ltl_quick_numel(h) != count) return ltl_drop_result(L);
+  lines.data = ltl_quick_data(h);
+  lines.count = lt_tensor_numel(&t);
+  lt_cpu_find(&lines, extreme, (int64_t *)t.storage->data);
+  return true;
+}
+
+/* Those, and the plain folds. */
 LT_INLINE bool reduce_quickly(lua_State *L, lt_reducer reducer) {
+  if (reducer == LT_REDUCE_argmin) return find_quickly(L, LT_OP_minimum);
+  if (reducer == LT_REDUCE_argmax) return find_quickly(L, LT_OP_maximum);
   lt_op fold = lt_plain_fold(reducer);
   const ltl_handle *h =
       fold != LT_OP_COUNT && lua_gettop(L) == 1 ? ltl_to_live(L, 1, LTL_TENSOR) : NULL;

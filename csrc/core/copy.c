@@ -2,6 +2,7 @@
 
 #include "core/backend.h"
 #include "core/plan.h"
+#include "cpu/cpu.h"
 
 static lt_status copy_disjoint(lt_context *ctx, const lt_tensor *target, const lt_tensor *source,
                                bool non_blocking) {
@@ -27,8 +28,35 @@ static lt_status copy_entered(lt_context *ctx, const lt_tensor *target, const lt
   return status;
 }
 
+/* Up to here a copy costs less than planning it would. */
+#define QUICK_BYTES (4 * LT_KIB)
+
+/* The bytes of a small contiguous tensor that needs no entering, or 0. */
+static int64_t quick_nbytes(const lt_tensor *t) {
+  int64_t nbytes = lt_tensor_nbytes(t);
+  bool suits = nbytes <= QUICK_BYTES && lt_tensor_is_contiguous(t) &&
+               lt_storage_is_direct(t->storage, t->offset * lt_dtype_size(t->dtype) + nbytes);
+  return suits ? nbytes : 0;
+}
+
+static bool copy_quickly(const lt_tensor *target, const lt_tensor *source) {
+  int64_t nbytes = quick_nbytes(target);
+  if (!nbytes || target->storage->is_readonly || !lt_tensor_same_shape(target, source) ||
+      !quick_nbytes(source))
+    return false;
+  if (target->dtype == source->dtype) {
+    memmove(lt_tensor_data(target), lt_tensor_data(source), (size_t)nbytes);
+    return true;
+  }
+  if (lt_find_overlap(target, source) != LT_DISJOINT) return false;
+  lt_cpu_cast(target->dtype, lt_tensor_data(target), source->dtype, lt_tensor_data(source),
+              lt_tensor_numel(target));
+  return true;
+}
+
 lt_status lt_copy(lt_context *ctx, const lt_tensor *target, const lt_tensor *source,
                   bool non_blocking) {
+  if (copy_quickly(target, source)) return LT_OK;
   LT_TRY(lt_tensor_check_writable(ctx, target));
   LT_TRY(lt_check_broadcast(ctx, source, target));
   LT_TRY(lt_tensor_enter(ctx, target));
@@ -54,6 +82,10 @@ static void borrow(lt_tensor *t, lt_storage *storage, const void *data, lt_dtype
 lt_status lt_fill(lt_context *ctx, const lt_tensor *target, lt_scalar value) {
   lt_element element;
   LT_TRY(lt_scalar_store(ctx, value, target->dtype, &element));
+  if (quick_nbytes(target) && !target->storage->is_readonly) {
+    lt_cpu_repeat(target->dtype, lt_tensor_data(target), &element, lt_tensor_numel(target));
+    return LT_OK;
+  }
   lt_storage storage;
   lt_tensor source;
   borrow(&source, &storage, &element, target->dtype, 0, NULL);

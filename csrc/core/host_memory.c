@@ -18,21 +18,28 @@ static lt_status check_acquired(lt_context *ctx, const lt_block *block) {
                  block->capacity);
 }
 
+/* Operands that start at one offset in their pages compete for the same cache sets, so mapped
+ * blocks start at staggered ones. */
+#define STAGGER (1024 + LT_ALIGNMENT)
+#define STAGGER_ROOM (4 * LT_KIB)
+
 static lt_status acquire(lt_context *ctx, const lt_pool *pool, int64_t capacity, lt_block *out) {
   (void)pool;
+  static atomic_uint mapped;
   out->is_zeroed = capacity >= MAP_FROM;
-  out->data = out->is_zeroed ? lt_os_map(capacity) : aligned_alloc(LT_ALIGNMENT, (size_t)capacity);
-  return check_acquired(ctx, out);
-}
-
-static void unmap(const lt_pool *pool, const lt_block *block) {
-  (void)pool;
-  lt_os_unmap(block->data, block->capacity);
+  out->data = out->is_zeroed ? lt_os_map(capacity + STAGGER_ROOM)
+                             : aligned_alloc(LT_ALIGNMENT, (size_t)capacity);
+  LT_TRY(check_acquired(ctx, out));
+  if (out->is_zeroed) out->data += (int64_t)(mapped++ % 4) * STAGGER;
+  return LT_OK;
 }
 
 static void discard(const lt_pool *pool, const lt_block *block) {
-  if (block->capacity >= MAP_FROM) unmap(pool, block);
-  else free(block->data);
+  (void)pool;
+  if (block->capacity < MAP_FROM) free(block->data);
+  else
+    lt_os_unmap(block->data - (uintptr_t)block->data % STAGGER_ROOM,
+                block->capacity + STAGGER_ROOM);
 }
 
 lt_pool lt_host_pool = {acquire, discard, .device = LT_CPU, .smallest = LT_ALIGNMENT,
@@ -62,6 +69,11 @@ static lt_status acquire_locked(lt_context *ctx, const lt_pool *pool, int64_t ca
   out->is_zeroed = true;
   out->pin = lock_pages(out->data, capacity) ? LT_PIN_OS : LT_PIN_NONE;
   return LT_OK;
+}
+
+static void unmap(const lt_pool *pool, const lt_block *block) {
+  (void)pool;
+  lt_os_unmap(block->data, block->capacity);
 }
 
 static lt_pool locked_pool = {acquire_locked, unmap, .device = LT_CPU, .smallest = 4 * LT_KIB,

@@ -45,9 +45,12 @@ static bool interleave(const lt_tensor *a, const lt_tensor *b) {
 }
 
 lt_overlap lt_find_overlap(const lt_tensor *target, const lt_tensor *source) {
-  if (lt_tensor_device(target) != lt_tensor_device(source)) return LT_DISJOINT;
-  lt_span a = lt_tensor_span(target), b = lt_tensor_span(source);
   int64_t apart = (int64_t)((uintptr_t)source->storage->data - (uintptr_t)target->storage->data);
+  if (apart >= target->storage->nbytes || apart <= -source->storage->nbytes ||
+      lt_tensor_device(target) != lt_tensor_device(source)) {
+    return LT_DISJOINT;
+  }
+  lt_span a = lt_tensor_span(target), b = lt_tensor_span(source);
   if (a.end == 0 || b.end == 0 || a.end <= b.begin + apart || b.end + apart <= a.begin)
     return LT_DISJOINT;
   bool is_identical = lt_tensor_data(target) == lt_tensor_data(source) &&

@@ -39,7 +39,7 @@ struct lt_storage {
 };
 
 /* Small host storages share one allocation with their record. */
-#define LT_SMALL_STORAGE_SIZE (sizeof(lt_storage) + 192)
+#define LT_SMALL_STORAGE_SIZE (sizeof(lt_storage) + 256)
 
 /* Each of these gives one reference. */
 lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,

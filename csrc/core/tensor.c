@@ -143,6 +143,7 @@ static lt_status find_self_overlap(lt_context *ctx, const lt_tensor *t, bool *ov
 
 lt_status lt_tensor_check_writable(lt_context *ctx, const lt_tensor *t) {
   if (t->storage->is_readonly) return lt_fail(ctx, LT_ERROR_STATE, "the tensor is read-only");
+  if (lt_tensor_is_contiguous(t)) return LT_OK;
   bool overlaps;
   LT_TRY(find_self_overlap(ctx, t, &overlaps));
   if (!overlaps) return LT_OK;

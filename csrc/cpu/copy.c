@@ -10,6 +10,11 @@ void lt_cpu_cast(lt_dtype to, void *target, lt_dtype from, const void *source, i
   lt_cpu_loops()->cast[to][from](target, source, count);
 }
 
+void lt_cpu_repeat(lt_dtype dtype, void *target, const lt_element *value, int64_t count) {
+  int64_t size = lt_dtype_size(dtype);
+  lt_cpu_loops()->move[size]((lt_grid){target, size, 0}, (lt_grid){(char *)value, 0, 0}, count, 1);
+}
+
 static void convert_tile(const lt_loops *loops, const lt_plan *plan, const lt_tile *tile) {
   lt_buffer gathered, spare;
   lt_dtype to = plan->operands[0].dtype, from = plan->operands[1].dtype;

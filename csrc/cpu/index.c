@@ -8,6 +8,7 @@
 
 /* Rows at least this long are worth a call. */
 #define LONG_ROW 16
+#define STRIP 64
 
 LT_INLINE uint64_t position_of(int64_t index, lt_axis axis) {
   uint64_t from_end = axis.counts_from_end ? (uint64_t)axis.size + 1 : 0;
@@ -145,6 +146,9 @@ void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis) {
   bool writes = indexing != LT_GATHER, can_share = true;
   for (int d = 2; writes && d < plan->ndim; d++) can_share &= strides[d] != 0;
   int64_t width = writes && strides[0] == 0 ? plan->shape[0] : lt_min(plan->shape[0], TILE);
+  if (writes && strides[0] != 0 && strides[1] == 0) { /* so the threads take strips of columns */
+    width = lt_min(width, lt_round_up(lt_ceil_div(plan->shape[0], lt_thread_count()), STRIP));
+  }
   int64_t height = writes && strides[1] == 0 ? plan->shape[1] : lt_max(TILE / width, 1);
   lt_tiling_init_flat(&t.tiling, plan, width, height);
   if (can_share) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);

@@ -14,6 +14,15 @@ typedef struct lt_grid {
 typedef void lt_cast_loop(void *restrict target, const void *restrict source, int64_t count);
 typedef void lt_move_loop(lt_grid target, lt_grid source, int64_t width, int64_t height);
 
+/* Copies past the cache. lt_end_streaming must follow before another thread reads the target. */
+typedef void lt_stream_loop(char *target, const char *source, int64_t nbytes);
+
+static inline void lt_end_streaming(void) {
+#if defined(__x86_64__)
+  __builtin_ia32_sfence();
+#endif
+}
+
 /* Over packed elements. `out` may be one of the inputs. */
 typedef void lt_map_loop(void *out, const void *const *inputs, int64_t count);
 
@@ -54,6 +63,7 @@ typedef struct lt_loops {
   lt_move_loop *const *move;                   /* [element size] */
   const lt_typed_loops *const *typed;          /* [dtype] */
   const lt_random_loops *random;
+  lt_stream_loop *stream;
 } lt_loops;
 
 /* The best that the processor has, unless LUATENSOR_SIMD names a lesser set. */

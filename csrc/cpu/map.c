@@ -5,6 +5,10 @@
 
 #define UNBUFFERED_TILE (16 * LT_KIB)
 
+/* About the most cache that one core can use. The size that a system reports is often a whole
+ * chip's. */
+#define STREAM_FROM (32 * LT_MIB)
+
 void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, int64_t count) {
   lt_map_loop *loop = lt_cpu_loops()->typed[dtype]->map[op];
   if (lt_ops[op].cost != LT_COST_LIBM || !lt_dtype_is_float(dtype)) {
@@ -30,6 +34,7 @@ typedef struct task {
   lt_tiling tiling;
   const lt_map *map;
   lt_row_loop *row_loop;
+  bool streams;
 } task;
 
 static lt_route route_out(const lt_plan *plan, const lt_map *map) {
@@ -51,12 +56,16 @@ static void map_tiles(void *argument, int64_t begin, int64_t end) {
     lt_grid target = lt_tile_grid(plan, tile.data, 0);
     bool is_direct = lt_grid_is_direct(target, area, route_out(plan, map));
     lt_evaluator_read(&evaluator, tile.data, area);
-    lt_cpu_run(map->op, map->dtype, is_direct ? target.data : results.bytes, evaluator.inputs,
-               area.width * area.height);
-    if (is_direct) continue;
-    lt_write_tile(evaluator.loops, target, area, route_out(plan, map), &results, &evaluator.spare,
-                  &results);
+    lt_cpu_run(map->op, map->dtype, is_direct && !t->streams ? target.data : results.bytes,
+               evaluator.inputs, area.width * area.height);
+    if (!is_direct) {
+      lt_write_tile(evaluator.loops, target, area, route_out(plan, map), &results, &evaluator.spare,
+                    &results);
+    } else if (t->streams) {
+      evaluator.loops->stream(target.data, results.bytes, area.width * area.height * target.step);
+    }
   }
+  if (t->streams) lt_end_streaming();
 }
 
 static void map_short_rows(void *argument, int64_t begin, int64_t end) {
@@ -96,6 +105,17 @@ static lt_row_loop *find_row_loop(lt_plan *plan, const lt_map *map) {
   return has_gaps ? loop : NULL;
 }
 
+/* Writing through the cache first reads what it will overwrite. Going past it saves that, but is
+ * slower for a result that would have stayed there, or that is read anyway. */
+static bool is_worth_streaming(const lt_plan *plan) {
+  int64_t nbytes = lt_plan_numel(plan) * lt_dtype_size(plan->operands[0].dtype);
+  if (nbytes < STREAM_FROM || !lt_plan_is_packed(plan, 0)) return false;
+  for (int i = 1; i < plan->operand_count; i++) {
+    if (plan->operands[i].data == plan->operands[0].data) return false;
+  }
+  return true;
+}
+
 void lt_cpu_map(lt_plan *plan, const lt_map *map) {
   static const int64_t grains[] = {
       [LT_COST_CHEAP] = 32 * LT_KIB, [LT_COST_DEAR] = 8 * LT_KIB, [LT_COST_LIBM] = 4 * LT_KIB};
@@ -111,7 +131,9 @@ void lt_cpu_map(lt_plan *plan, const lt_map *map) {
   int64_t numel = lt_map_buffer_numel(plan, map);
   lt_area line = {plan->shape[0], 1};
   lt_grid target = {NULL, plan->operands[0].strides[0], 0};
-  bool is_unbuffered = line.width >= numel / 16 && lt_map_reads_directly(plan, map, line) &&
+  t.streams = is_worth_streaming(plan);
+  bool is_unbuffered = !t.streams && line.width >= numel / 16 &&
+                       lt_map_reads_directly(plan, map, line) &&
                        lt_grid_is_direct(target, line, route_out(plan, map));
   if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
   else lt_cut_tiles(&t.tiling, plan, numel);

@@ -18,9 +18,14 @@
   extern lt_cast_loop *const lt_cast_loops_##level[LT_DTYPE_COUNT][LT_DTYPE_COUNT];                \
   extern lt_move_loop *const lt_move_loops_##level[];                                              \
   extern const lt_typed_loops *const lt_typed_loops_##level[];                                     \
+  extern lt_stream_loop lt_stream_##level;                                                         \
   extern const lt_random_loops lt_random_loops_##level;                                            \
-  static const lt_loops level = {#level, lt_cast_loops_##level, lt_move_loops_##level,             \
-                                 lt_typed_loops_##level, &lt_random_loops_##level};
+  static const lt_loops level = {#level,                                                           \
+                                 lt_cast_loops_##level,                                            \
+                                 lt_move_loops_##level,                                            \
+                                 lt_typed_loops_##level,                                           \
+                                 &lt_random_loops_##level,                                         \
+                                 lt_stream_##level};
 SIMD_LEVELS(DEFINE_LEVEL)
 
 static const lt_loops *choose(void) {

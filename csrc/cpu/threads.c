@@ -5,13 +5,13 @@
 
 /* Waking a thread takes about this long, so a run of operations finds the workers still awake. */
 #define SPIN_NANOSECONDS 50000
-#define PIECES_PER_THREAD 8
+#define PIECES_PER_THREAD 16
 
 /* A thread starts on its own share, which keeps its data in its cache from one operation to the
  * next, and then helps with the others. */
 typedef struct share {
-  _Alignas(64) _Atomic int64_t next;
-  int64_t end;
+  _Alignas(64) _Atomic int64_t pieces_taken;
+  int64_t begin, end;
 } share;
 
 static struct {
@@ -24,7 +24,8 @@ static struct {
   atomic_bool is_open;
   atomic_int inside, sleepers;
   int threads;
-  int64_t piece;
+  int64_t piece, pieces; /* its size, and how many there are in a share */
+  bool goes_backwards;
   void (*work)(void *, int64_t, int64_t);
   void *argument;
 } pool;
@@ -42,8 +43,11 @@ static void relax(void) {
 static void take_part(int thread) {
   for (int i = 0; i < pool.threads; i++) {
     share *from = &shares[(thread + i) % pool.threads];
-    while (from->next < from->end) {
-      int64_t begin = atomic_fetch_add(&from->next, pool.piece);
+    while (from->pieces_taken < pool.pieces) {
+      int64_t taken = from->pieces_taken++;
+      if (taken >= pool.pieces) break;
+      int64_t begin =
+          from->begin + (pool.goes_backwards ? pool.pieces - 1 - taken : taken) * pool.piece;
       if (begin < from->end) pool.work(pool.argument, begin, lt_min(begin + pool.piece, from->end));
     }
   }
@@ -98,8 +102,12 @@ static void run_job(int threads, int64_t count) {
   pool.threads = threads;
   int64_t each = lt_ceil_div(count, threads);
   pool.piece = lt_ceil_div(each, lt_min(lt_max(each / pool.piece, 1), PIECES_PER_THREAD));
+  pool.pieces = lt_ceil_div(each, pool.piece);
+  pool.goes_backwards =
+      !pool.goes_backwards; /* so a job starts on what the last one left in cache */
   for (int i = 0; i < threads; i++) {
-    atomic_store_explicit(&shares[i].next, i * each, memory_order_relaxed);
+    atomic_store_explicit(&shares[i].pieces_taken, 0, memory_order_relaxed);
+    shares[i].begin = i * each;
     shares[i].end = lt_min((i + 1) * each, count);
   }
   pool.is_open = true;

@@ -98,9 +98,8 @@ void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_map *map, 
     const lt_input *input = &map->inputs[i];
     e->held[i].source = NULL;
     if (input->operand) continue;
-    e->inputs[i] =
-        lt_read_tile(e->loops, (lt_grid){(char *)&input->constant, 0, 0}, (lt_area){numel, 1},
-                     (lt_route){input->dtype, input->dtype, input->dtype}, &e->buffers[i], NULL);
+    lt_cpu_repeat(input->dtype, &e->buffers[i], &input->constant, numel);
+    e->inputs[i] = &e->buffers[i];
   }
 }
 

@@ -134,5 +134,17 @@ DEFINE_MOVE(2)
 DEFINE_MOVE(4)
 DEFINE_MOVE(8)
 
+void LT_FOR_SIMD(lt_stream)(char *target, const char *source, int64_t nbytes) {
+  int64_t done = 0;
+#if defined(__x86_64__)
+  done = lt_min((int64_t)(-(uintptr_t)target % VECTOR), nbytes);
+  memcpy(target, source, (size_t)done);
+  for (; done + VECTOR <= nbytes; done += VECTOR) {
+    _mm_stream_si128((vector *)(target + done), _mm_loadu_si128((const vector *)(source + done)));
+  }
+#endif
+  memcpy(target + done, source + done, (size_t)(nbytes - done));
+}
+
 lt_move_loop *const LT_FOR_SIMD(lt_move_loops)[] = {
     [1] = move_1, [2] = move_2, [4] = move_4, [8] = move_8};

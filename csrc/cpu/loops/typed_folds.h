@@ -114,7 +114,8 @@ static int64_t F(first_place_of)(const T *row, int64_t width, T wanted) {
     int32_t place = 0;                                                                             \
     for (int32_t x = 1; x < width; x++) {                                                          \
       T next = F(name##_join)(best, row[x]);                                                       \
-      place += DISPLACES(next, best) * (x - place);                                                \
+      int32_t here = -DISPLACES(next, best) & x;                                                   \
+      place = here > place ? here : place;                                                         \
       best = next;                                                                                 \
     }                                                                                              \
     return place;                                                                                  \
