@@ -61,7 +61,8 @@ static lt_status read_indices(lt_job *job, const lt_selection *s, lt_tensor *pos
 static void run(const lt_job *job, const lt_selection *s, const lt_tensor *dense,
                 const lt_tensor *positions, lt_indexing indexing) {
   if (lt_tensor_numel(dense) == 0) return;
-  lt_tensor table = *s->table;
+  lt_tensor table;
+  lt_tensor_assign(&table, s->table);
   for (int d = 0; d < table.ndim; d++) table.shape[d] = d == s->dim ? 1 : dense->shape[d];
   lt_plan plan;
   /* The positions are in order, so following them never turns the indexed dimension round. */
@@ -143,14 +144,15 @@ lt_status lt_scatter(lt_job *job, const lt_selection *s, const lt_argument *sour
 static lt_status spread(lt_job *job, const lt_tensor *t, const lt_tensor *mask, lt_tensor *values,
                         lt_tensor *flags) {
   LT_TRY(lt_job_read(job, t));
-  *values = *flags = *t;
+  lt_tensor_assign(values, t);
+  lt_tensor_assign(flags, mask ? mask : t);
   if (!mask) return LT_OK;
   if (mask->dtype != LT_BOOL) {
     return lt_refuse(job->ctx, "the mask must be bool, got %s", lt_dtype_name(mask->dtype));
   }
   LT_TRY(lt_job_read(job, mask));
+  if (lt_tensor_same_shape(t, mask)) return LT_OK;
   lt_form form = lt_form_of(t);
-  *flags = *mask;
   LT_TRY(lt_broadcast_shapes(job->ctx, &form.shape, mask->ndim, mask->shape));
   LT_TRY(lt_view_expand(job->ctx, values, &form.shape));
   return lt_view_expand(job->ctx, flags, &form.shape);

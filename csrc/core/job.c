@@ -60,7 +60,7 @@ lt_status lt_job_copy(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_tensor
 
 lt_status lt_job_packed(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_tensor *out) {
   if (t->dtype != dtype || !lt_tensor_is_contiguous(t)) return lt_job_copy(job, t, dtype, out);
-  if (out != t) *out = *t;
+  lt_tensor_assign(out, t);
   return LT_OK;
 }
 
@@ -71,7 +71,7 @@ lt_status lt_job_workspace(lt_job *job, const lt_tensor *target, lt_dtype dtype,
     serves = lt_find_overlap(target, job->inputs[i]) == LT_DISJOINT;
   }
   if (!serves) return lt_job_temporary(job, dtype, target->ndim, target->shape, out);
-  *out = *target;
+  lt_tensor_assign(out, target);
   return LT_OK;
 }
 

@@ -29,6 +29,18 @@ lt_text lt_dims_text(int count, const int64_t *values);
 
 static inline lt_text lt_shape_text(const lt_tensor *t) { return lt_dims_text(t->ndim, t->shape); }
 
+/* Quicker than assignment, which moves all 16 dimensions. */
+static inline void lt_tensor_assign(lt_tensor *to, const lt_tensor *from) {
+  to->storage = from->storage;
+  to->offset = from->offset;
+  to->dtype = from->dtype;
+  to->ndim = from->ndim;
+  for (int d = 0; d < from->ndim; d++) {
+    to->shape[d] = from->shape[d];
+    to->strides[d] = from->strides[d];
+  }
+}
+
 static inline int64_t lt_tensor_numel(const lt_tensor *t) {
   int64_t numel = 1;
   for (int d = 0; d < t->ndim; d++) numel *= t->shape[d];
