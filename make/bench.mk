@@ -1,6 +1,6 @@
 .PHONY: bench bench-modules peers
 
-PEERS := $(TOOLS)/peers
+PEERS = $(TOOLS)/peers
 
 peers:
 	@scripts/install-conda $(PEERS) pytorch-cpu numpy
