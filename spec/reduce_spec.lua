@@ -57,7 +57,7 @@ describe("the target of a reduction", function()
     { "empty:prod(1, { out = v })", { 1, 1, 1 }, "float32" },
   }
 
-  it("is all the memory that the plain ones need", function()
+  it("is all the memory that the plain ones need at a moderate size", function()
     local t = lt.range(1, 120000):view(400, 300)
     for _, op in ipairs { "sum", "mean", "prod", "min", "max", "norm" } do
       for dim = 1, 2 do
