@@ -157,6 +157,7 @@ static int run_for_ffi(int op, ltl_handle *target, const ltl_handle *a, const lt
   operands.handles[0] = a;
   operands.handles[1] = b;
   operands.handles[2] = c;
+  operands.handles[3] = NULL;
   operands.numbers[0] = operands.numbers[1] = lt_scalar_real(b_number);
   operands.numbers[2] = lt_scalar_real(c_number);
   return ltl_quick_map(op, &operands, target) || run_in_core(op, &operands, target);

@@ -2,21 +2,16 @@
 
 /* A tensor with no dimensions counts only if it is of a higher category than the others. */
 static lt_dtype promote_tensors(const lt_argument *arguments, int first, int arity) {
-  lt_dtype dimensioned = LT_DTYPE_COUNT, alone = LT_DTYPE_COUNT;
-  bool are_booleans = true;
+  lt_dtype dimensioned = LT_BOOL, alone = LT_BOOL; /* which promotes to anything */
+  bool has_tensor = false, has_number = false;
   for (int i = first; i < arity; i++) {
     const lt_tensor *t = arguments[i].tensor;
-    are_booleans &= !t && arguments[i].number.kind == LT_KIND_BOOL;
-    if (!t) continue;
-    lt_dtype *so_far = t->ndim > 0 ? &dimensioned : &alone;
-    *so_far = *so_far == LT_DTYPE_COUNT ? t->dtype : lt_promote(*so_far, t->dtype);
+    has_tensor |= t != NULL;
+    has_number |= !t && arguments[i].number.kind != LT_KIND_BOOL;
+    if (t && t->ndim > 0) dimensioned = lt_promote(dimensioned, t->dtype);
+    else if (t) alone = lt_promote(alone, t->dtype);
   }
-  if (alone == LT_DTYPE_COUNT && dimensioned == LT_DTYPE_COUNT) {
-    return are_booleans ? LT_BOOL : LT_FLOAT32;
-  }
-  if (alone == LT_DTYPE_COUNT || dimensioned == LT_DTYPE_COUNT) {
-    return alone == LT_DTYPE_COUNT ? dimensioned : alone;
-  }
+  if (!has_tensor && has_number) return LT_FLOAT32;
   return lt_dtype_category(alone) > lt_dtype_category(dimensioned) ? alone : dimensioned;
 }
 

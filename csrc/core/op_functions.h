@@ -1,6 +1,8 @@
 /* What the expressions of ops.def call. Valid in C and in CUDA, and included once for each type,
  * with T, its unsigned twin U, F, M, IS_FLOAT and IS_BOOL defined. */
 
+/* One text serves every type, so C's promotion of small ones and the tests for NaN are expected. */
+/* NOLINTBEGIN(bugprone-narrowing-conversions, misc-redundant-expression) */
 #if IS_FLOAT
 
 /* Choices are made on the bits, where no compiler turns them back into branches. */
@@ -134,3 +136,4 @@ LT_INLINE T F(shift_right)(T a, T b) {
 }
 
 #endif
+/* NOLINTEND(bugprone-narrowing-conversions, misc-redundant-expression) */

@@ -78,7 +78,7 @@ static void choose_blocks(task *t, double work) {
   t->blocks_down = t->blocks = 1;
   for (int blocks = 1; blocks < MOST_BLOCKS && work / blocks >= 2 * GRAIN; blocks *= 2) {
     int64_t *longer = t->block_rows >= t->block_columns ? &t->block_rows : &t->block_columns;
-    if (*longer < 2 * (blocks == 1 ? SHORT_BLOCK : LONG_BLOCK)) break;
+    if (*longer / 2 < (blocks == 1 ? SHORT_BLOCK : LONG_BLOCK)) break;
     *longer = lt_round_up(lt_ceil_div(*longer, 2), 8);
     t->blocks_down = lt_ceil_div(p->rows, t->block_rows);
     t->blocks = t->blocks_down * lt_ceil_div(p->columns, t->block_columns);

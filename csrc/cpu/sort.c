@@ -18,7 +18,8 @@ typedef struct task {
   int64_t kept, room; /* the items held at once */
   char *values;
   int64_t *positions;
-  atomic_bool has_failed;
+  item *scratch; /* twice the room, for each share of the lines */
+  int64_t lines_in_share;
 } task;
 
 LT_INLINE uint64_t key_of(lt_dtype dtype, const char *element) {
@@ -114,19 +115,12 @@ LT_INLINE void pick_values(const char *line, const item *items, int64_t count, i
   for (int64_t i = 0; i < count; i++) memcpy(out + i * size, line + items[i].position * size, size);
 }
 
-static void sort_lines(void *argument, int64_t begin, int64_t end) {
-  task *t = argument;
-  item few[2 * BATCH];
-  lt_block block = {.data = (char *)few};
-  bool needs_block = t->room > BATCH;
-  int64_t nbytes = 2 * t->room * (int64_t)sizeof(item);
-  if (needs_block && lt_scratch_take(NULL, nbytes, &block) != LT_OK) {
-    t->has_failed = true;
-    return;
-  }
-  item *items = (item *)block.data;
+static void sort_shares(void *argument, int64_t first_share, int64_t end_share) {
+  const task *t = argument;
+  item *items = t->scratch + 2 * t->room * first_share;
   int64_t size = lt_dtype_size(t->lines->dtype);
-  for (int64_t number = begin; number < end; number++) {
+  int64_t end = lt_min(end_share * t->lines_in_share, t->lines->count);
+  for (int64_t number = first_share * t->lines_in_share; number < end; number++) {
     const char *line = t->lines->data + number * t->lines->length * size;
     sort_line(t, line, items);
     for (int64_t i = 0; i < t->kept; i++)
@@ -134,14 +128,30 @@ static void sort_lines(void *argument, int64_t begin, int64_t end) {
     if (!t->values) continue;
     LT_FOR_SIZE(size, pick_values(line, items, t->kept, SIZE, t->values + number * t->kept * size));
   }
-  if (needs_block) lt_scratch_put(NULL, nbytes, &block);
 }
 
+/* All the scratch is taken before anything is written. If it is short, one thread does the work. */
 lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending, int64_t kept,
                       char *values, int64_t *positions) {
-  task t = {lines,  descending, kept, lt_min(lines->length, 2 * kept + BATCH),
-            values, positions,  false};
-  lt_parallel_for(lines->count, lt_ceil_div(GRAIN, lines->length), sort_lines, &t);
-  if (!t.has_failed) return LT_OK;
-  return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: no room to sort in");
+  int64_t room = lt_min(lines->length, 2 * kept + BATCH), each = 2 * room * (int64_t)sizeof(item);
+  int64_t shares =
+      lt_min(lines->count, lt_min(lines->count * lines->length / GRAIN, lt_thread_count()));
+  item few[2 * BATCH];
+  lt_block block = {.data = (char *)few};
+  if (shares < 2 || lt_scratch_take(NULL, shares * each, &block) != LT_OK) {
+    shares = 1;
+    block.data = (char *)few;
+    if (room > BATCH) LT_TRY(lt_scratch_take(ctx, each, &block));
+  }
+  task t = {lines,
+            descending,
+            kept,
+            room,
+            values,
+            positions,
+            (item *)block.data,
+            lt_ceil_div(lines->count, shares)};
+  lt_parallel_for(shares, 1, sort_shares, &t);
+  if (block.data != (char *)few) lt_scratch_put(ctx, shares * each, &block);
+  return LT_OK;
 }

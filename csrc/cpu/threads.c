@@ -3,6 +3,8 @@
 
 #include "core/os.h"
 
+#include <fenv.h>
+
 /* Waking a thread takes about this long, so a run of operations finds the workers still awake. */
 #define SPIN_NANOSECONDS 50000
 #define PIECES_PER_THREAD 16
@@ -26,6 +28,7 @@ static struct {
   int threads;
   int64_t piece, pieces; /* its size, and how many there are in a share */
   bool goes_backwards;
+  femode_t float_mode; /* the caller's, since engines often flush subnormals to zero */
   void (*work)(void *, int64_t, int64_t);
   void *argument;
 } pool;
@@ -73,7 +76,10 @@ static void *serve(void *number) {
   for (;;) {
     unsigned seen = pool.job_number;
     pool.inside++; /* before the test, so that the caller either waits for us or has closed */
-    if (pool.is_open && thread < pool.threads) take_part(thread);
+    if (pool.is_open && thread < pool.threads) {
+      fesetmode(&pool.float_mode);
+      take_part(thread);
+    }
     pool.inside--;
     await_job_after(seen, thread < pool.wanted);
   }
@@ -100,6 +106,7 @@ static void run_job(int threads, int64_t count) {
     pool.workers++;
   }
   pool.threads = threads;
+  fegetmode(&pool.float_mode);
   int64_t each = lt_ceil_div(count, threads);
   pool.piece = lt_ceil_div(each, lt_min(lt_max(each / pool.piece, 1), PIECES_PER_THREAD));
   pool.pieces = lt_ceil_div(each, pool.piece);

@@ -3,6 +3,8 @@
  * A fold keeps a fixed number of lanes, whatever the processor's vectors hold, so every instruction
  * set gives the same bits. It takes eight sets of lanes at a time as a tree, and adds up to RUN of
  * those in a row. */
+/* One text serves every type, so C's promotion of small ones and the tests for NaN are expected. */
+/* NOLINTBEGIN(bugprone-narrowing-conversions, misc-redundant-expression) */
 #define LANES ((int64_t)(64 / sizeof(T)))
 #define GROUP (8 * LANES)
 #define RUN 16
@@ -140,3 +142,4 @@ static int64_t F(first_place_of)(const T *row, int64_t width, T wanted) {
     else if (IS_FLOAT && width == 4) FIND_ROWS(F(find_##name##_short), 4)                          \
     else FIND_ROWS(F(find_##name##_short), (int32_t)width)                                         \
   }
+/* NOLINTEND(bugprone-narrowing-conversions, misc-redundant-expression) */
