@@ -12,7 +12,7 @@ local PRELUDE = [[
 ---@param command string
 ---@return number
 local function number_from(command)
-  return assert(tonumber(runner.output_of(command)[1]), "no figure from " .. command)
+  return (assert(tonumber(runner.output_of(command)[1]), "no figure from " .. command))
 end
 
 ---@param source string Without single quotes.

@@ -22,7 +22,7 @@ print "A ratio is the fastest other's time over luatensor's."
 
 local targets = chosen(require "bench.targets")
 if #targets > 0 then
-  local rows, peers = runner.run(targets, 0.1)
+  local rows, peers = runner.run(targets, 0.05)
   print("\nTargets, beside " .. peers)
   runner.print(rows)
 end

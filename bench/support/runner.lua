@@ -20,6 +20,8 @@ local COMMANDS = {
   ["Lua 5.4"] = "scripts/run-lua lua5.4 bench/worker.lua",
   python = (os.getenv "PYTHON" or "python3") .. " bench/peers.py",
 }
+-- A shared machine has slow spells, so every process takes several turns and keeps its best.
+local ROUNDS = tonumber(os.getenv "ROUNDS") or 3
 local USUAL = { "LuaJIT", "Lua 5.4" }
 
 ---@param command string
@@ -45,7 +47,8 @@ local function run_jobs(command, jobs)
   local lines = runner.output_of(command .. " " .. path)
   os.remove(path)
   for i, job in ipairs(jobs) do
-    job.seconds = assert(tonumber(lines[i + 1]), "no time for " .. job.line)
+    local seconds = assert(tonumber(lines[i + 1]), "no time for " .. job.line)
+    job.seconds = math.min(seconds, job.seconds or seconds)
   end
   return lines[1]
 end
@@ -83,9 +86,11 @@ function runner.run(cases, run_seconds)
     end
   end
   local peers = "no peers"
-  for process, jobs in pairs(queues) do
-    local introduction = run_jobs(COMMANDS[process], jobs)
-    peers = process == "python" and introduction or peers
+  for _ = 1, ROUNDS do
+    for process, jobs in pairs(queues) do
+      local introduction = run_jobs(COMMANDS[process], jobs)
+      peers = process == "python" and introduction or peers
+    end
   end
   for _, row in ipairs(rows) do
     local fastest = math.huge

@@ -257,15 +257,27 @@ static int l_copy(lua_State *L) {
   return 1;
 }
 
+/* Before 5.3, finalizers run before the bytes of a new string are read, so reading in place needs a
+ * hold on them. That is worth making from this size on. */
+#define HOLD_FROM (4 * LT_KIB)
+
 static int l_to_bytes(lua_State *L) {
   lt_tensor t;
   ltl_check_no_more(L, 1);
   const ltl_handle *h = ltl_check_tensor(L, 1, &t);
-  /* Before 5.3, finalizers run before the bytes of a new string are read. */
-  bool reads_in_place = LUA_VERSION_NUM >= 503 && h->end > 0 && lt_tensor_is_contiguous(&t) &&
+  bool wants_hold = LUA_VERSION_NUM < 503 && lt_tensor_nbytes(&t) >= HOLD_FROM;
+  ltl_handle *hold =
+      wants_hold ? ltl_push_handle(L, h->state, LTL_POINTER, 0, h->link->is_anchored) : NULL;
+  ltl_check_tensor(L, 1, &t);
+  bool reads_in_place = (hold || LUA_VERSION_NUM >= 503) && h->end > 0 && h->is_contiguous &&
                         lt_storage_is_direct(t.storage, h->end);
+  if (reads_in_place && hold) {
+    lt_storage_export(t.storage);
+    ltl_attach_beside(L, hold, 1, h);
+  }
   const char *bytes = reads_in_place ? lt_tensor_data(&t) : ltl_push_packed(L, 1, &t);
   lua_pushlstring(L, bytes, (size_t)lt_tensor_nbytes(&t));
+  if (reads_in_place && hold) ltl_release(L, lua_gettop(L) - 1, hold);
   return 1;
 }
 

@@ -18,9 +18,9 @@ static void set_listing(lua_State *L, const ltl_state *state, int anchor, bool i
   lua_pop(L, 1);
 }
 
-void ltl_push_anchor(lua_State *L, const ltl_state *state) {
+void ltl_push_anchor(lua_State *L, const ltl_state *state, bool gets_callback) {
   lua_createtable(L, LTL_ANCHOR_SIZE, 0);
-  set_listing(L, state, lua_gettop(L), true);
+  if (gets_callback) set_listing(L, state, lua_gettop(L), true);
 }
 
 void ltl_anchor_install(lua_State *L, int anchor, int handle) {
@@ -170,8 +170,10 @@ void ltl_anchor_settle(lua_State *L, ltl_link *link) {
   if (has_ended) {
     link->is_settled = true;
     ltl_pacer_weigh(&state->pacer, link, 0);
-    set_listing(L, state, anchor, false);
-    forget_entry(L, link, LTL_ALLOCATIONS);
+    lua_rawgeti(L, anchor, LTL_ANCHOR_CALLBACK);
+    if (!lua_isnil(L, -1)) set_listing(L, state, anchor, false);
+    lua_pop(L, 1);
+    if (lt_storage_is_resizable(storage)) forget_entry(L, link, LTL_ALLOCATIONS);
   }
   /* The callback comes last, since it may do anything. */
   if (link->handles == 0) ltl_discard_link(state, link);

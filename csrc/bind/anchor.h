@@ -23,7 +23,7 @@ enum {
 
 /* Pushes an empty anchor, in which every field can be set without allocating. Its callback, if it
  * gets one, runs at the latest when the state closes. */
-void ltl_push_anchor(lua_State *L, const ltl_state *state);
+void ltl_push_anchor(lua_State *L, const ltl_state *state, bool gets_callback);
 
 /* Gives the anchor to the first handle of a link. */
 void ltl_anchor_install(lua_State *L, int anchor, int handle);

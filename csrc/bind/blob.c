@@ -143,7 +143,7 @@ static int l_from_blob(lua_State *L) {
   /* With a C deleter the source is only an address, and the memory may outlive the state. */
   bool is_anchored = options.owner || (!c_deleter && (options.deleter || source.is_object));
   int anchor = keeper + 1, handle = anchor + is_anchored;
-  if (is_anchored) ltl_push_anchor(L, state);
+  if (is_anchored) ltl_push_anchor(L, state, options.deleter && !c_deleter);
   ltl_handle *h = ltl_push_handle(L, state, LTL_TENSOR, t.ndim, is_anchored);
   if (is_anchored) {
     set_field(L, anchor, LTL_ANCHOR_SOURCE, SOURCE);
@@ -156,7 +156,9 @@ static int l_from_blob(lua_State *L) {
   h->link->storage->is_readonly = readonly;
   ltl_set_layout(h, &t);
   ltl_pacer_weigh(&state->pacer, h->link, owned + LTL_STORAGE_OVERHEAD);
-  if (options.owner || (is_anchored && source.is_object && lua_type(L, SOURCE) != LUA_TSTRING)) {
+  int type = lua_type(L, SOURCE);
+  /* A cdata is finalized only once nothing at all reaches it, and a string never is. */
+  if (options.owner || (source.is_object && type != LTL_TCDATA && type != LUA_TSTRING)) {
     ltl_anchor_mark_fragile(L, anchor, h->link);
   }
   if (!options.deleter) return 1;

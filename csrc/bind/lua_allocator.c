@@ -97,7 +97,7 @@ static lt_status accept_result(lua_State *L, int anchor, int64_t nbytes, int64_t
 lt_status ltl_push_allocation(lua_State *L, int allocator_index, int64_t nbytes, int64_t alignment,
                               void **address) {
   luaL_checkstack(L, 3 * LUA_MINSTACK, NULL); /* so that nothing can raise once allocate has run */
-  ltl_push_anchor(L, ltl_state_of(L));
+  ltl_push_anchor(L, ltl_state_of(L), true);
   int anchor = lua_gettop(L);
   lua_pushvalue(L, allocator_index);
   lua_rawseti(L, anchor, LTL_ANCHOR_OWNER);

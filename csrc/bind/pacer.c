@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#define SMALLEST_ALLOWANCE (8 * LT_MIB)
+#define SMALLEST_ALLOWANCE (16 * LT_MIB)
 
 /* The step sizes that make one cycle, in heaps. From 5.2 on a step first pays off the pause. */
 #define HEAPS_PER_CYCLE (LUA_VERSION_NUM == 501 ? 1 : 2)
@@ -68,7 +68,7 @@ void ltl_pacer_step(lua_State *L, ltl_pacer *pacer) {
   int64_t heap_kib = lua_gc(L, LUA_GCCOUNT, 0);
   int64_t allowance = lt_max(SMALLEST_ALLOWANCE, lt_max(heap_kib * LT_KIB, pacer->floor / 4));
   if (growth < allowance / 2) return;
-  if (growth > 4 * allowance + 2 * debt) {
+  if (growth > 2 * (allowance + debt)) {
     /* Steps are not ending cycles: a generational collector is passing over old tensors. */
     call_collector(L, pacer, LUA_GCCOLLECT, 0);
     return;

@@ -6,6 +6,7 @@
 #include <inttypes.h>
 
 #define BATCH 512
+#define STRIDE 16 /* a fixed count, which the compiler vectorises */
 
 __extension__ typedef __int128 wide;
 
@@ -100,14 +101,17 @@ static void write_batches(void *argument, int64_t begin, int64_t end) {
   for (int64_t at = begin; at < end;) {
     bool counts_back = at >= s->from_last;
     int count = (int)lt_min(BATCH, (counts_back ? end : lt_min(end, s->from_last)) - at);
-    if (s->is_whole) {
-      for (int i = 0; i < count; i++) {
-        batch.whole[i] = s->whole_first + (uint64_t)(at + i) * s->whole_step;
+    double origin = counts_back ? s->last : s->first;
+    double index = (double)(counts_back ? at - (s->count - 1) : at);
+    for (int done = 0; done < count; done += STRIDE) {
+      if (s->is_whole) {
+        for (int i = done; i < done + STRIDE; i++)
+          batch.whole[i] = s->whole_first + (uint64_t)(at + i) * s->whole_step;
+      } else {
+        double *next = batch.real + done, start = index + done, step = s->step;
+#pragma GCC unroll 16
+        for (int i = 0; i < STRIDE; i++) next[i] = origin + (start + i) * step;
       }
-    } else {
-      double origin = counts_back ? s->last : s->first;
-      double index = (double)(counts_back ? at - (s->count - 1) : at);
-      for (int i = 0; i < count; i++) batch.real[i] = origin + (index + i) * s->step;
     }
     lt_cpu_cast(s->dtype, ((job *)argument)->out + at * lt_dtype_size(s->dtype),
                 s->is_whole ? LT_UINT64 : LT_FLOAT64, &batch, count);

@@ -49,6 +49,7 @@ void lt_cpu_copy(lt_plan *plan) {
   lt_dtype to = plan->operands[0].dtype, from = plan->operands[1].dtype;
   int64_t size = lt_max(lt_dtype_size(to), lt_dtype_size(from));
   lt_tiling tiling;
-  lt_cut_tiles(&tiling, plan, (to == from ? PLAIN_TILE_BYTES : LT_BUFFER_BYTES) / size);
+  bool needs_no_buffer = to == from || (lt_plan_is_packed(plan, 0) && lt_plan_is_packed(plan, 1));
+  lt_cut_tiles(&tiling, plan, (needs_no_buffer ? PLAIN_TILE_BYTES : LT_BUFFER_BYTES) / size);
   lt_share_tiles(&tiling, BYTES_PER_THREAD / size, copy_tiles, &tiling);
 }

@@ -8,7 +8,6 @@
 
 /* Rows at least this long are worth a call. */
 #define LONG_ROW 16
-#define STRIP 64
 
 LT_INLINE uint64_t position_of(int64_t index, lt_axis axis) {
   uint64_t from_end = axis.counts_from_end ? (uint64_t)axis.size + 1 : 0;
@@ -47,6 +46,7 @@ typedef struct task {
   lt_tiling tiling;
   lt_indexing indexing;
   lt_axis axis;
+  int64_t parts;
 } task;
 
 typedef struct grids {
@@ -81,6 +81,19 @@ LT_INLINE void move_pairs(grids g, lt_area area, bool gathers, size_t nbytes) {
   else FOR_EACH_PAIR(g, area, memcpy(entry, dense, nbytes))
 }
 
+/* With constant steps for the usual case, indices along a packed last dimension. */
+LT_INLINE void move_elements(grids g, lt_area area, bool gathers, int64_t size) {
+  if (g.dense.step != size || g.table.step != 0 || g.positions.step != 8 ||
+      g.axis.byte_stride != size) {
+    move_pairs(g, area, gathers, (size_t)size);
+    return;
+  }
+  g.dense.step = g.axis.byte_stride = size;
+  g.table.step = 0;
+  g.positions.step = 8;
+  move_pairs(g, area, gathers, (size_t)size);
+}
+
 static void add_pairs(grids g, lt_area area, lt_dtype dtype) {
   switch (dtype) {
 #define ADD_PAIRS(name, id, type, kind, ...)                                                       \
@@ -104,7 +117,11 @@ static grids as_column(grids g) {
   return g;
 }
 
-static void run_tile(const task *t, grids g, lt_area area, lt_dtype dtype) {
+static void run_tile(const task *t, char *const *data, lt_area area) {
+  const lt_plan *plan = t->tiling.plan;
+  grids g = {lt_tile_grid(plan, data, LT_DENSE), lt_tile_grid(plan, data, LT_TABLE),
+             lt_tile_grid(plan, data, LT_POSITIONS), t->axis};
+  lt_dtype dtype = plan->operands[LT_DENSE].dtype;
   int64_t size = lt_dtype_size(dtype), row = area.width * size;
   bool picks_rows = g.positions.step == 0 && g.dense.step == size && g.table.step == size;
   bool gathers = t->indexing == LT_GATHER;
@@ -115,7 +132,7 @@ static void run_tile(const task *t, grids g, lt_area area, lt_dtype dtype) {
       FOR_EACH_PAIR(as_column(g), column,
                     lt_cpu_run(LT_OP_add, dtype, entry, (const void *[]){entry, dense}, area.width))
   } else if (!picks_rows) {
-    LT_FOR_SIZE(size, move_pairs(g, area, gathers, SIZE));
+    LT_FOR_SIZE(size, move_elements(g, area, gathers, SIZE));
   } else if (row == 8 || row == 12 || row == 16) {
     if (row == 8) move_pairs(as_column(g), column, gathers, 8);
     else if (row == 12) move_pairs(as_column(g), column, gathers, 12);
@@ -127,13 +144,27 @@ static void run_tile(const task *t, grids g, lt_area area, lt_dtype dtype) {
 
 static void run_tiles(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
-  const lt_plan *plan = t->tiling.plan;
   lt_tile tile;
   lt_tile_seek(&t->tiling, &tile, begin);
-  for (int64_t number = begin; number < end; number++, lt_tile_advance(&t->tiling, &tile)) {
-    grids g = {lt_tile_grid(plan, tile.data, LT_DENSE), lt_tile_grid(plan, tile.data, LT_TABLE),
-               lt_tile_grid(plan, tile.data, LT_POSITIONS), t->axis};
-    run_tile(t, g, lt_tile_area(&tile), plan->operands[LT_DENSE].dtype);
+  for (int64_t number = begin; number < end; number++) {
+    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+    run_tile(t, tile.data, lt_tile_area(&tile));
+  }
+}
+
+/* For writes of whole long rows: each part of the table goes to one thread, which passes over the
+ * indices of the others. */
+static void write_parts(void *argument, int64_t begin, int64_t end) {
+  const task *t = argument;
+  const lt_plan *plan = t->tiling.plan;
+  uint64_t each = (uint64_t)lt_ceil_div(t->axis.size, t->parts);
+  char *data[LT_MAX_OPERANDS];
+  for (int64_t y = 0; y < plan->shape[1]; y++) {
+    for (int i = 0; i <= LT_POSITIONS; i++)
+      data[i] = plan->operands[i].data + y * plan->operands[i].strides[1];
+    uint64_t position = position_of(*(const int64_t *)data[LT_POSITIONS], t->axis);
+    if (position < begin * each || position >= end * each) continue;
+    run_tile(t, data, (lt_area){plan->shape[0], 1});
   }
 }
 
@@ -146,12 +177,13 @@ void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis) {
   bool writes = indexing != LT_GATHER, can_share = true;
   for (int d = 2; writes && d < plan->ndim; d++) can_share &= strides[d] != 0;
   int64_t width = writes && strides[0] == 0 ? plan->shape[0] : lt_min(plan->shape[0], TILE);
-  if (writes && strides[0] != 0 && strides[1] == 0) { /* so the threads take strips of columns */
-    width = lt_min(width, lt_round_up(lt_ceil_div(plan->shape[0], lt_thread_count()), STRIP));
-  }
   int64_t height = writes && strides[1] == 0 ? plan->shape[1] : lt_max(TILE / width, 1);
   lt_tiling_init_flat(&t.tiling, plan, width, height);
-  if (can_share) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
+  bool writes_long_rows = writes && plan->ndim == 2 && plan->shape[0] >= 8 * LONG_ROW &&
+                          plan->operands[LT_POSITIONS].strides[0] == 0 && strides[0] != 0;
+  t.parts = writes_long_rows ? lt_min(lt_plan_numel(plan) / (2 * GRAIN), lt_thread_count()) : 1;
+  if (t.parts > 1) lt_parallel_for(t.parts, 1, write_parts, &t);
+  else if (can_share) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
   else run_tiles(&t, 0, t.tiling.count);
 }
 

@@ -33,6 +33,10 @@ typedef void lt_row_loop(const lt_grid *grids, int64_t width, int64_t height);
 /* Folds each packed row to one value. It takes two inputs, even if it reads only the first. */
 typedef void lt_fold_loop(void *out, const void *const *inputs, int64_t width, int64_t height);
 
+/* Folds up to LT_COLUMN_HEIGHT rows of packed elements into one. */
+typedef void lt_column_loop(void *out, lt_grid rows, int64_t width, int64_t height);
+#define LT_COLUMN_HEIGHT 8
+
 /* A loop that calls the maths library takes only multiples of this many bytes. Its vector and
  * scalar routines round differently, and a value must not depend on where it stands. */
 #define LT_LIBM_BLOCK 64
@@ -44,6 +48,7 @@ typedef struct lt_typed_loops {
   lt_fold_loop *fold[LT_OP_COUNT];
   lt_fold_loop *sum_of[LT_OP_COUNT]; /* adds up the results of an op without storing them */
   lt_fold_loop *widening_sum;
+  lt_column_loop *fold_columns[LT_OP_COUNT];
   void (*find[LT_OP_COUNT])(const lt_lines *lines, int64_t *out);
   void (*multiply)(const lt_product *product);
 } lt_typed_loops;

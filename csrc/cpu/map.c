@@ -3,7 +3,7 @@
 #include "cpu/kernels.h"
 #include "cpu/tiles.h"
 
-#define UNBUFFERED_TILE (16 * LT_KIB)
+#define UNBUFFERED_TILE (8 * LT_KIB)
 
 /* About the most cache that one core can use. The size that a system reports is often a whole
  * chip's. */

@@ -12,11 +12,12 @@
 #define FAN_IN 16
 #define LEVELS 5
 #define UNBUFFERED_TILE (16 * LT_KIB)
+#define WIDE_ROW 128
 #define GRAIN (32 * LT_KIB)
 
 /* With fewer tiles of results than this, the reduced dimensions are cut into chunks too. */
 #define TASKS_WANTED 32
-#define FEWEST_TILES_IN_CHUNK 32
+#define FEWEST_TILES_IN_CHUNK 8
 
 typedef struct reduction {
   const lt_plan *plan;
@@ -26,7 +27,8 @@ typedef struct reduction {
   int64_t size;
   bool reduces[2];
   lt_fold_loop *fold_rows;
-  bool maps_first; /* into a buffer, unless the op is nothing or `fold_rows` does it */
+  lt_column_loop *fold_columns; /* if wide rows can be folded together where they lie */
+  bool maps_first;              /* into a buffer, unless the op is nothing or `fold_rows` does it */
   lt_map narrow_map;
   atomic_bool is_decided;
   lt_plan kept_plan, reduced_plan;
@@ -98,6 +100,11 @@ typedef struct worker {
 /* Maps one tile, and folds its rows into `out` if they are reduced. */
 static const char *digest(const reduction *r, worker *w, char *const *data, lt_area area, char *out,
                           int64_t *lanes) {
+  if (r->fold_columns) {
+    r->fold_columns(out, lt_tile_grid(r->plan, data, 1), area.width, area.height);
+    *lanes = area.width;
+    return out;
+  }
   lt_evaluator_read(&w->evaluator, data, area);
   const void *const *inputs = w->evaluator.inputs;
   const void *values[] = {inputs[0], inputs[lt_ops[r->map->op].arity > 1]};
@@ -196,6 +203,10 @@ static void choose_loops(reduction *r) {
   const lt_map *map = r->map;
   r->fold_rows = typed[r->dtype]->fold[r->fold];
   r->maps_first = map->op != LT_OP_identity;
+  bool has_wide_rows = r->plan->shape[0] >= WIDE_ROW &&
+                       lt_map_reads_directly(r->plan, map, (lt_area){r->plan->shape[0], 1});
+  bool folds_columns = !r->reduces[0] && r->reduces[1] && !r->maps_first && has_wide_rows;
+  r->fold_columns = folds_columns ? typed[r->dtype]->fold_columns[r->fold] : NULL;
   if (!r->reduces[0] || r->fold != LT_OP_add) return;
   lt_dtype stored = r->plan->operands[1].dtype, via = map->inputs[0].rounded;
   lt_dtype narrow = via == LT_BOOL ? LT_BOOL : stored;
@@ -219,6 +230,7 @@ static lt_area choose_area(const reduction *r) {
     numel = UNBUFFERED_TILE;
   }
   int64_t width = lt_min(whole.width, numel);
+  if (r->fold_columns) return (lt_area){width, LT_COLUMN_HEIGHT};
   return (lt_area){width, whole.height == 1 ? 1 : lt_min(numel / width, buffered)};
 }
 
@@ -259,7 +271,9 @@ lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_map *map, lt_op
   if (needed > LT_BUFFER_BYTES) LT_TRY(lt_scratch_take(ctx, needed, &many));
   r.partials = many.data;
 
-  lt_parallel_for(tasks, lt_ceil_div(GRAIN, numel / tasks), run_tasks, &r);
+  /* `any` and `all` are often decided before a thread could wake. */
+  if (r.dtype == LT_BOOL && r.kept.count == 1 && r.chunks > 1) run_tasks(&r, 0, 1);
+  if (!r.is_decided) lt_parallel_for(tasks, lt_ceil_div(GRAIN, numel / tasks), run_tasks, &r);
   if (r.is_decided) *plan->operands[0].data = (char)(fold == LT_OP_maximum);
   else if (r.chunks > 1) join_chunks(&r);
   if (needed > LT_BUFFER_BYTES) lt_scratch_put(ctx, needed, &many);

@@ -73,7 +73,10 @@ void lt_cut_tiles(lt_tiling *tiling, lt_plan *plan, int64_t numel) {
     width = numel / lt_min(plan->shape[1], lt_max(numel / TRANSPOSED_WIDTH, line));
   }
   width = lt_min(width, plan->shape[0]);
-  lt_tiling_init_flat(tiling, plan, width, plan->shape[1] == 1 ? 1 : numel / width);
+  int64_t height = plan->shape[1] == 1 ? 1 : numel / width;
+  if (height > 64)
+    height -= height % 16; /* so that each tile of short rows starts on a cache line */
+  lt_tiling_init_flat(tiling, plan, width, height);
 }
 
 void lt_share_tiles(const lt_tiling *tiling, int64_t grain, void (*work)(void *, int64_t, int64_t),

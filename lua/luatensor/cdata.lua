@@ -111,8 +111,7 @@ return function(ffi)
   ---@param value ffi.cdata*
   ---@return boolean
   local function is_ctype(value)
-    local id = tonumber(typeof(value))
-    return tonumber(value) == id and find(tostring(value), "^ctype<") ~= nil
+    return tonumber(value) ~= nil and find(tostring(value), "^ctype<") ~= nil
   end
 
   ---@class luatensor.Cdata
@@ -127,7 +126,7 @@ return function(ffi)
   function cdata.describe(source)
     local found = type_of(source)
     local is_aggregate = found.kind == "aggregate"
-    if is_ctype(source) or not (is_aggregate or found.kind == "pointer") then
+    if tonumber(source) or not (is_aggregate or found.kind == "pointer") then
       error("a cdata source must be a pointer, an array or a struct, got " .. tostring(source), 0)
     end
     -- A reference to an array without a length has size 0.
@@ -158,7 +157,10 @@ return function(ffi)
   ---@return boolean? is_signed Nil unless it is a 64-bit integer.
   function cdata.integer_signedness(value)
     local is_signed = istype(int64, value)
-    if (is_signed or istype(uint64, value)) and not is_ctype(value) then
+    if
+      (is_signed or istype(uint64, value))
+      and not (tonumber(value) == tonumber(typeof(value)) and is_ctype(value))
+    then
       return is_signed
     end
   end

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define VECTOR 16
+#define MEDIUM_ROW 256
 
 #if defined(__x86_64__)
 #include <emmintrin.h>
@@ -69,11 +70,19 @@ LT_INLINE void move_row(char *restrict target, int64_t target_step, const char *
   }
 }
 
+/* Two cache lines at a time, which a single store in a loop does not keep up with. */
+LT_INLINE void fill_row(char *target, const char *value, int64_t count, int64_t size) {
+  int64_t done = 0, block = 128 / size;
+  for (; done + block <= count; done += block)
+    move_row(target + done * size, size, value, 0, block, size);
+  move_row(target + done * size, size, value, 0, count - done, size);
+}
+
 /* The steps of interleaved data are spelled out, which lets the compiler use shuffles. */
 LT_INLINE void pack_row(char *target, const char *source, int64_t step, int64_t count,
                         int64_t size) {
   if (step == size) memcpy(target, source, (size_t)(count * size));
-  else if (step == 0) move_row(target, size, source, 0, count, size);
+  else if (step == 0) fill_row(target, source, count, size);
   else if (step == -size) move_row(target, size, source, -size, count, size);
   else if (step == 2 * size) move_row(target, size, source, 2 * size, count, size);
   else if (step == 3 * size) move_row(target, size, source, 3 * size, count, size);
@@ -106,10 +115,33 @@ LT_INLINE void move_short_rows(lt_grid target, lt_grid source, int64_t width, in
   }
 }
 
+/* Packed rows of a few vectors, where a loop's set-up would cost more than its work. The last
+ * vector of a row overlaps the one before it. */
+LT_INLINE void move_medium_rows(lt_grid target, lt_grid source, int64_t width, int64_t height,
+                                int64_t size) {
+  int64_t last = width * size - VECTOR;
+  for (int64_t y = 0; y < height; y++) {
+    char *to = target.data + y * target.row_step, *from = source.data + y * source.row_step;
+    char repeated[VECTOR];
+    if (source.step == 0) move_row(repeated, size, from, 0, VECTOR / size, size);
+#pragma GCC unroll 16
+    for (int64_t at = 0; at < MEDIUM_ROW - VECTOR; at += VECTOR) {
+      if (at >= last) break;
+      memcpy(to + at, source.step == 0 ? repeated : from + at, VECTOR);
+    }
+    memcpy(to + last, source.step == 0 ? repeated : from + last, VECTOR);
+  }
+}
+
 LT_INLINE void move(lt_grid target, lt_grid source, int64_t width, int64_t height, int64_t size) {
+  bool is_medium = target.step == size && width * size >= VECTOR && width * size <= MEDIUM_ROW;
   if (target.step == size && source.row_step == size && lt_abs(source.step) > size &&
       lt_min(width, height) * size >= VECTOR) {
     transpose(target, source, width, height, size);
+  } else if (is_medium && source.step == 0) {
+    move_medium_rows(target, (lt_grid){source.data, 0, source.row_step}, width, height, size);
+  } else if (is_medium && source.step == size) {
+    move_medium_rows(target, (lt_grid){source.data, size, source.row_step}, width, height, size);
   } else if (width == 2) {
     move_short_rows(target, source, 2, height, size);
   } else if (width == 3) {

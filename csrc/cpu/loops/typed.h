@@ -118,6 +118,8 @@
 #include "cpu/loops/typed_folds.h"
 DEFINE_FOLD(minimum, minimum, identity)
 DEFINE_FOLD(maximum, maximum, identity)
+DEFINE_COLUMNS(minimum)
+DEFINE_COLUMNS(maximum)
 DEFINE_FIND(minimum)
 DEFINE_FIND(maximum)
 #if IS_FLOAT
@@ -134,6 +136,8 @@ DEFINE_FOLD(spread, add, squared_difference)
 #include "cpu/loops/typed_product.h"
 DEFINE_FOLD(add, add, identity)
 DEFINE_FOLD(mul, mul, identity)
+DEFINE_COLUMNS(add)
+DEFINE_COLUMNS(mul)
 #else
 #define WRAPPING(name) NULL
 #endif
@@ -148,6 +152,10 @@ static const lt_typed_loops F(loops) = {
              [LT_OP_mul] = WRAPPING(fold_mul),
              [LT_OP_minimum] = F(fold_minimum),
              [LT_OP_maximum] = F(fold_maximum)},
+    .fold_columns = {[LT_OP_add] = WRAPPING(columns_add),
+                     [LT_OP_mul] = WRAPPING(columns_mul),
+                     [LT_OP_minimum] = F(columns_minimum),
+                     [LT_OP_maximum] = F(columns_maximum)},
 #if IS_FLOAT
     .sum_of = {[LT_OP_mul] = F(fold_dot),
                [LT_OP_square] = F(fold_squares),

@@ -8,6 +8,7 @@
 #define LANES ((int64_t)(64 / sizeof(T)))
 #define GROUP (8 * LANES)
 #define RUN 16
+#define BATCH_ROWS 64
 
 #define EACH_LANE(count) _Pragma("omp simd") for (int64_t lane = 0; lane < (count); lane++)
 
@@ -61,15 +62,63 @@
     for (int64_t lane = 1; lane < LANES / 8; lane++) total = F(name##_join)(total, totals[lane]);  \
     return x == width ? total : F(name##_join)(total, F(name##_short)(a + x, b + x, width - x));   \
   }                                                                                                \
+  /* Rows too short for a group. Each becomes half a set of lanes, and neighbours are then joined  \
+   * across the whole batch, which vectorises where the end of a single row would not. */          \
+  LT_NOINLINE static void F(name##_medium)(T * out, const T *a, const T *b, int64_t width,         \
+                                           int64_t height) {                                       \
+    T first[BATCH_ROWS * LANES / 2], second[BATCH_ROWS * LANES / 4], *from = first, *to = second;  \
+    int64_t whole = width / (LANES / 2) * (LANES / 2);                                             \
+    for (int64_t y = 0; y < height; y++) {                                                         \
+      T *totals = first + y * (LANES / 2);                                                         \
+      EACH_LANE(LANES / 2) totals[lane] = F(name##_one)(a, b, y * width + lane);                   \
+      for (int64_t x = y * width + LANES / 2; x < y * width + whole; x += LANES / 2) {             \
+        EACH_LANE(LANES / 2)                                                                       \
+        totals[lane] = F(name##_join)(totals[lane], F(name##_one)(a, b, x + lane));                \
+      }                                                                                            \
+      for (int64_t x = whole; x < width; x++) {                                                    \
+        totals[x - whole] = F(name##_join)(totals[x - whole], F(name##_one)(a, b, y * width + x)); \
+      }                                                                                            \
+    }                                                                                              \
+    for (int64_t lanes = LANES / 4; lanes > 0; lanes /= 2) {                                       \
+      T *joined = lanes == 1 ? out : to;                                                           \
+      EACH_LANE(height *lanes) joined[lane] = F(name##_join)(from[2 * lane], from[2 * lane + 1]);  \
+      to = from;                                                                                   \
+      from = joined;                                                                               \
+    }                                                                                              \
+  }                                                                                                \
   static void F(fold_##name)(void *results, const void *const *inputs, int64_t width,              \
                              int64_t height) {                                                     \
     T *restrict out = results;                                                                     \
     const T *restrict a = inputs[0], *restrict b = inputs[1];                                      \
-    if (width >= LANES) FOLD_ROWS(F(name##_long), width)                                           \
+    if (width >= LANES / 2 && width < GROUP) {                                                     \
+      for (int64_t y = 0; y < height; y += BATCH_ROWS) {                                           \
+        F(name##_medium)                                                                           \
+        (out + y, a + y * width, b + y * width, width, lt_min(BATCH_ROWS, height - y));            \
+      }                                                                                            \
+    } else if (width >= LANES) FOLD_ROWS(F(name##_long), width)                                    \
     else if (width == 2) FOLD_ROWS(F(name##_short), 2)                                             \
     else if (width == 3) FOLD_ROWS(F(name##_short), 3)                                             \
     else if (width == 4) FOLD_ROWS(F(name##_short), 4)                                             \
     else FOLD_ROWS(F(name##_short), width)                                                         \
+  }
+
+#define ROW_AT(y) ((const T *)(rows.data + (y)*rows.row_step))[x]
+#define DEFINE_COLUMNS(name)                                                                       \
+  LT_INLINE T F(name##_of_four)(T a, T b, T c, T d) {                                              \
+    return F(name##_join)(F(name##_join)(a, b), F(name##_join)(c, d));                             \
+  }                                                                                                \
+  static void F(columns_##name)(void *results, lt_grid rows, int64_t width, int64_t height) {      \
+    T *restrict out = results;                                                                     \
+    if (height == LT_COLUMN_HEIGHT) {                                                              \
+      _Pragma("omp simd") for (int64_t x = 0; x < width; x++) {                                    \
+        out[x] = F(name##_join)(F(name##_of_four)(ROW_AT(0), ROW_AT(1), ROW_AT(2), ROW_AT(3)),     \
+                                F(name##_of_four)(ROW_AT(4), ROW_AT(5), ROW_AT(6), ROW_AT(7)));    \
+      }                                                                                            \
+      return;                                                                                      \
+    }                                                                                              \
+    F(map_identity)(out, (const void *[]){rows.data}, width);                                      \
+    for (int64_t y = 1; y < height; y++)                                                           \
+      F(map_##name)(out, (const void *[]){out, rows.data + y * rows.row_step}, width);             \
   }
 
 #if !IS_WIDE
