@@ -23,7 +23,7 @@ $(BUILD)/$(LUA)/%.so: spec/support/%.c $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
 
 sanitized-spec-modules:
-	@$(SUBMAKE) $(SANITIZE) spec-modules
+	@$(MAKE) --no-print-directory $(SANITIZE) spec-modules
 
 # What NumPy and PyTorch give, for spec/differential/replay.lua. SEED draws other cases.
 SEED ?= 1

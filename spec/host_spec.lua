@@ -313,7 +313,7 @@ describe("lua_close", function()
         at_close(function()
           local t = lt.scope(function() return lt.range(1, 6):view(2, 3):t():clone() end)
           t:set(1, 1, 7)
-          collectgarbage()
+          if _VERSION ~= "Lua 5.3" then collectgarbage() end -- there Lua itself may spin for ever
           assert(t:get(1, 1) == 7 and t:storage():nbytes() == 24 and tostring(t):find "7")
           assert(lt.ones(2 ^ 20)[-1] == 1)
           assert(not jit or t:data_ptr("cdata")[0] == 7)

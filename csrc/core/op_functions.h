@@ -94,7 +94,7 @@ LT_INLINE int F(is_minus_one)(T a) { return (T)-1 < 0 && a == (T)-1; }
 
 /* No processor divides vectors of integers, but floats that hold them exactly do as well. */
 LT_INLINE T F(floor_quotient)(T a, T b) {
-  T divisor = (b == 0) | F(is_minus_one)(b) ? (T)1 : b, quotient;
+  T divisor = ((b == 0) | F(is_minus_one)(b)) ? (T)1 : b, quotient;
   if (sizeof(T) <= 2) quotient = (T)((float)a / (float)divisor);
   else if (sizeof(T) == 4) quotient = (T)((double)a / (double)divisor);
   else quotient = (T)(a / divisor);

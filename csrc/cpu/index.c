@@ -179,7 +179,7 @@ void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis) {
   int64_t width = writes && strides[0] == 0 ? plan->shape[0] : lt_min(plan->shape[0], TILE);
   int64_t height = writes && strides[1] == 0 ? plan->shape[1] : lt_max(TILE / width, 1);
   lt_tiling_init_flat(&t.tiling, plan, width, height);
-  bool writes_long_rows = writes && plan->ndim == 2 && plan->shape[0] >= 8 * LONG_ROW &&
+  bool writes_long_rows = writes && plan->ndim == 2 && plan->shape[0] / 8 >= LONG_ROW &&
                           plan->operands[LT_POSITIONS].strides[0] == 0 && strides[0] != 0;
   t.parts = writes_long_rows ? lt_min(lt_plan_numel(plan) / (2 * GRAIN), lt_thread_count()) : 1;
   if (t.parts > 1) lt_parallel_for(t.parts, 1, write_parts, &t);
