@@ -142,7 +142,7 @@ ltl_handle *ltl_push_new_tensor(lua_State *L, const ltl_placement *placement, in
   allocate(L, h, placement, nbytes, zeroed);
   t->storage = h->link->storage;
   atomic_store_explicit(&t->storage->alignment, lt_dtype_size(t->dtype), memory_order_relaxed);
-  ltl_set_layout(h, t);
+  ltl_set_known_layout(h, t, nbytes, true);
   h->is_writable = true;
   return h;
 }

@@ -7,8 +7,6 @@
 #include "bind/scope.h"
 #include "core/os.h"
 
-#include <string.h>
-
 uint32_t ltl_seal_secret;
 
 bool ltl_choose_seal_secret(void) {
@@ -49,8 +47,8 @@ void ltl_check_usable(lua_State *L, const ltl_handle *h) {
   ltl_check_status(L, lt_storage_check(&h->state->ctx, h->link->storage, h->end));
 }
 
-ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
-                            bool is_anchored) {
+inline ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,
+                                   bool is_anchored) {
   ltl_pacer_expect_handle(L, &state->pacer);
   size_t room = ndim > 0 ? 2 * (size_t)ndim : kind == LTL_TENSOR;
   ltl_handle *h = ltl_new_userdata(L, sizeof *h + room * sizeof(int64_t), is_anchored);
@@ -74,27 +72,12 @@ void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim) {
   h->is_outgrown = true;
 }
 
-ltl_link *ltl_new_link(ltl_state *state) {
-  ltl_link *link = lt_recycler_take(&state->spare_links, sizeof *link);
-  if (!link) return NULL;
-  memset(link, 0, offsetof(ltl_link, state));
-  link->state = state;
-  lt_list_append(&state->links, &link->in_state);
-  return link;
-}
-
-void ltl_discard_link(ltl_state *state, ltl_link *link) {
+inline void ltl_discard_link(ltl_state *state, ltl_link *link) {
   ltl_pacer_weigh(&state->pacer, link, 0);
   lt_list_remove(&state->links, &link->in_state);
   lt_storage *storage = link->storage;
   lt_recycler_put(&state->spare_links, link, sizeof *link);
   if (storage) lt_storage_release(&state->ctx, storage);
-}
-
-void ltl_attach(ltl_handle *h, ltl_link *link) {
-  link->handles++;
-  h->link = link;
-  h->seal = ltl_seal_of(h, (ltl_kind)h->kind);
 }
 
 void ltl_attach_beside(lua_State *L, ltl_handle *h, int parent, const ltl_handle *parent_handle) {
@@ -112,7 +95,7 @@ ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_han
   return h;
 }
 
-ltl_link *ltl_detach(ltl_handle *h) {
+inline ltl_link *ltl_detach(ltl_handle *h) {
   ltl_link *link = ltl_is_live(h) && !h->is_late ? h->link : NULL;
   h->link = NULL;
   h->seal = 0;

@@ -5,6 +5,8 @@
 #include "bind/state.h"
 #include "core/tensor.h"
 
+#include <string.h>
+
 typedef struct ltl_handle ltl_handle;
 
 /* One reference to a storage, counted without atomics for all its handles in one state. */
@@ -119,24 +121,41 @@ ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int n
 /* Makes room for more dimensions than the handle at `index` has. */
 void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim);
 
-LT_INLINE void ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
+LT_INLINE void ltl_set_known_layout(ltl_handle *h, const lt_tensor *t, int64_t end,
+                                    bool is_contiguous) {
   int64_t *dims = ltl_dims(h);
   for (int d = 0; d < t->ndim; d++) {
     dims[d] = t->shape[d];
     dims[t->ndim + d] = t->strides[d];
   }
   h->offset = t->offset;
-  h->end = lt_tensor_span(t).end;
+  h->end = end;
   h->ndim = (int8_t)t->ndim;
   h->dtype = (uint8_t)t->dtype;
-  h->is_contiguous = lt_tensor_is_contiguous(t);
+  h->is_contiguous = is_contiguous;
+}
+
+LT_INLINE void ltl_set_layout(ltl_handle *h, const lt_tensor *t) {
+  ltl_set_known_layout(h, t, lt_tensor_span(t).end, lt_tensor_is_contiguous(t));
 }
 
 /* A link with no storage and no handle, or NULL. It must get both or be discarded. */
-ltl_link *ltl_new_link(ltl_state *state);
+static inline ltl_link *ltl_new_link(ltl_state *state) {
+  ltl_link *link = lt_recycler_take(&state->spare_links, sizeof *link);
+  if (!link) return NULL;
+  memset(link, 0, offsetof(ltl_link, state));
+  link->state = state;
+  lt_list_append(&state->links, &link->in_state);
+  return link;
+}
+
 void ltl_discard_link(ltl_state *state, ltl_link *link);
 
-void ltl_attach(ltl_handle *h, ltl_link *link);
+static inline void ltl_attach(ltl_handle *h, ltl_link *link) {
+  link->handles++;
+  h->link = link;
+  h->seal = ltl_seal_of(h, (ltl_kind)h->kind);
+}
 
 /* Makes the handle dead. Gives the link that it was counted on, if any, for the caller to settle.
  */

@@ -72,7 +72,13 @@ typedef struct lt_loops {
 } lt_loops;
 
 /* The best that the processor has, unless LUATENSOR_SIMD names a lesser set. */
-const lt_loops *lt_cpu_loops(void);
+const lt_loops *lt_choose_loops(void);
+
+static inline const lt_loops *lt_cpu_loops(void) {
+  extern const lt_loops *_Atomic lt_chosen_loops;
+  const lt_loops *loops = lt_chosen_loops;
+  return LT_LIKELY(loops) ? loops : (lt_chosen_loops = lt_choose_loops());
+}
 
 #define LT_JOIN_NOW(a, b) a##_##b
 #define LT_JOIN(a, b) LT_JOIN_NOW(a, b)

@@ -9,12 +9,8 @@
  * chip's. */
 #define STREAM_FROM (32 * LT_MIB)
 
-void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, int64_t count) {
-  lt_map_loop *loop = lt_cpu_loops()->typed[dtype]->map[op];
-  if (lt_ops[op].cost != LT_COST_LIBM || !lt_dtype_is_float(dtype)) {
-    loop(out, inputs, count);
-    return;
-  }
+LT_NOINLINE static void run_in_blocks(lt_map_loop *loop, lt_op op, lt_dtype dtype, void *out,
+                                      const void *const *inputs, int64_t count) {
   int64_t size = lt_dtype_size(dtype), tail = count * size % LT_LIBM_BLOCK;
   int64_t whole = count * size - tail, block = size == 4 ? LT_LIBM_BLOCK / 4 : LT_LIBM_BLOCK / 8;
   if (whole > 0) loop(out, inputs, count & -block);
@@ -28,6 +24,12 @@ void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, 
   }
   loop(padded[0], tails, block);
   memcpy((char *)out + whole, padded[0], (size_t)tail);
+}
+
+void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, int64_t count) {
+  lt_map_loop *loop = lt_cpu_loops()->typed[dtype]->map[op];
+  if (lt_ops[op].cost != LT_COST_LIBM || !lt_dtype_is_float(dtype)) loop(out, inputs, count);
+  else run_in_blocks(loop, op, dtype, out, inputs, count);
 }
 
 typedef struct task {

@@ -28,7 +28,9 @@
                                  lt_stream_##level};
 SIMD_LEVELS(DEFINE_LEVEL)
 
-static const lt_loops *choose(void) {
+const lt_loops *_Atomic lt_chosen_loops;
+
+const lt_loops *lt_choose_loops(void) {
   const char *ceiling = getenv("LUATENSOR_SIMD");
   const lt_loops *best = &baseline;
 #define CONSIDER(level, is_supported)                                                              \
@@ -36,12 +38,6 @@ static const lt_loops *choose(void) {
   if (ceiling && strcmp(ceiling, #level) == 0) return best;
   SIMD_LEVELS(CONSIDER)
   return best;
-}
-
-const lt_loops *lt_cpu_loops(void) {
-  static const lt_loops *_Atomic chosen;
-  if (!chosen) chosen = choose();
-  return chosen;
 }
 
 const char *lt_cpu_simd_name(void) { return lt_cpu_loops()->name; }
