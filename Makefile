@@ -20,19 +20,23 @@ LANGUAGE := -std=c11 -D_GNU_SOURCE -Icsrc -Icsrc/include
 # option changes a value.
 CODE := -fPIC -fvisibility=hidden -pthread -fno-strict-aliasing -fno-math-errno -fno-trapping-math \
   -ffp-contract=off -fno-plt
+IS_CLANG := $(findstring clang,$(shell $(CC) --version 2>/dev/null))
+IS_X86 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
 # GCC clears small structs with `rep stos`, which takes longer to start than a small tensor to make.
-CODE += $(shell $(CC) -mstringop-strategy=libcall -E - </dev/null >/dev/null 2>&1 && echo -mstringop-strategy=libcall)
+CODE += $(if $(IS_CLANG),,$(if $(IS_X86),-mstringop-strategy=libcall))
 COMPILE = $(CC) $(LANGUAGE) $(CODE) $(WARNINGS) $(CFLAGS) -MMD -MP
 
-SIMD_LEVELS := baseline $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),avx2 avx512)
+SIMD_LEVELS := baseline $(if $(IS_X86),avx2 avx512)
 SIMD_avx2 := -mavx2 -mfma -mf16c -mbmi2
 SIMD_avx512 := $(SIMD_avx2) -mavx512f -mavx512bw -mavx512dq -mavx512vl
 LOOP_CFLAGS ?= -O3 -g1
 
 # glibc's vector maths. Before 2.35 it has too few functions to be worth a second path.
 MVEC := $(shell echo 'int _ZGVbN4v_erff(void); int main(void) { return _ZGVbN4v_erff(); }' | $(CC) -x c - -lmvec -lm -o /dev/null 2>/dev/null && echo -lmvec)
-# Integers wrap there, as they do in Lua.
-LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC $(if $(findstring clang,$(shell $(CC) --version)),-fveclib=libmvec -Wno-pass-failed))
+# Integers wrap in the loops, as they do in Lua. GCC would spend a quarter of its time and of the
+# module's size on unrolling their tails.
+LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC) \
+  $(if $(IS_CLANG),-Wno-pass-failed $(if $(MVEC),-fveclib=libmvec),--param max-completely-peel-times=4)
 
 CUDA_SOURCES := $(if $(filter 1,$(CUDA)),$(filter-out %/absent.c,$(wildcard csrc/cuda/*.c)),csrc/cuda/absent.c)
 CORE_SOURCES := $(wildcard csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)

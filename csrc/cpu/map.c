@@ -4,6 +4,7 @@
 #include "cpu/tiles.h"
 
 #define UNBUFFERED_TILE (8 * LT_KIB)
+#define STRIP_BYTES 2048
 
 /* About the most cache that one core can use. The size that a system reports is often a whole
  * chip's. */
@@ -68,6 +69,37 @@ static void map_tiles(void *argument, int64_t begin, int64_t end) {
     }
   }
   if (t->streams) lt_end_streaming();
+}
+
+/* With nothing to gather or cast, a tile is a long row. Constants are spread over only a short
+ * strip of it, which leaves the first-level cache to the operands. */
+static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
+  const task *t = argument;
+  const lt_map *map = t->map;
+  int arity = lt_ops[map->op].arity;
+  _Alignas(64) char constants[LT_MAX_INPUTS][STRIP_BYTES];
+  int64_t strip = t->tiling.extent[0];
+  for (int i = 0; i < arity; i++) {
+    const lt_input *input = &map->inputs[i];
+    if (input->operand) continue;
+    strip = lt_min(strip, STRIP_BYTES / lt_dtype_size(map->dtype));
+    lt_cpu_repeat(input->dtype, constants[i], &input->constant, strip);
+  }
+  lt_tile tile;
+  lt_tile_seek(&t->tiling, &tile, begin);
+  for (int64_t number = begin; number < end; number++) {
+    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+    for (int64_t x = 0; x < tile.shape[0]; x += strip) {
+      const void *inputs[LT_MAX_INPUTS];
+      for (int i = 0; i < arity; i++) {
+        const lt_input *input = &map->inputs[i];
+        inputs[i] = input->operand ? tile.data[input->operand] + x * lt_dtype_size(input->dtype)
+                                   : constants[i];
+      }
+      lt_cpu_run(map->op, map->dtype, tile.data[0] + x * lt_dtype_size(map->produced), inputs,
+                 lt_min(strip, tile.shape[0] - x));
+    }
+  }
 }
 
 static void map_short_rows(void *argument, int64_t begin, int64_t end) {
@@ -139,5 +171,6 @@ void lt_cpu_map(lt_plan *plan, const lt_map *map) {
                        lt_grid_is_direct(target, line, route_out(plan, map));
   if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
   else lt_cut_tiles(&t.tiling, plan, numel);
-  lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2, map_tiles, &t);
+  lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2,
+                 is_unbuffered ? map_unbuffered : map_tiles, &t);
 }

@@ -226,7 +226,9 @@ static lt_area choose_area(const reduction *r) {
   const lt_plan *plan = r->plan;
   int64_t buffered = lt_map_buffer_numel(plan, r->map), numel = buffered;
   lt_area whole = {plan->shape[0], plan->shape[1]};
-  if (r->reduces[0] && !r->maps_first && lt_map_reads_directly(plan, r->map, whole)) {
+  bool has_constants = plan->operand_count <= lt_ops[r->map->op].arity;
+  if (r->reduces[0] && !r->maps_first && !has_constants &&
+      lt_map_reads_directly(plan, r->map, whole)) {
     numel = UNBUFFERED_TILE;
   }
   int64_t width = lt_min(whole.width, numel);

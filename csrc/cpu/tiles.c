@@ -135,7 +135,7 @@ bool lt_map_reads_directly(const lt_plan *plan, const lt_map *map, lt_area area)
     const lt_input *input = &map->inputs[i];
     const int64_t *strides = plan->operands[input->operand].strides;
     lt_grid grid = {NULL, strides[0], strides[1]};
-    if (!input->operand || !lt_grid_is_direct(grid, area, route_of(plan, input))) return false;
+    if (input->operand && !lt_grid_is_direct(grid, area, route_of(plan, input))) return false;
   }
   return true;
 }

@@ -80,7 +80,7 @@ void lt_evaluator_read(lt_evaluator *evaluator, char *const *data, lt_area area)
 /* The most elements that a tile of this map can have, if any of it is buffered. */
 int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_map *map);
 
-/* Whether tiles of this area need no buffer for any input. */
+/* Whether tiles of this area need no buffer for any operand that is read. */
 bool lt_map_reads_directly(const lt_plan *plan, const lt_map *map, lt_area area);
 
 #endif
