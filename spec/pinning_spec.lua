@@ -7,7 +7,11 @@ describe("without a CUDA device", function()
   it("is_available says why", function()
     local is_available, reason = lt.cuda.is_available()
     assert.is_false(is_available)
-    assert.is_truthy(reason:find "driver" or reason:find "device")
+    if os.getenv "CUDA" == "0" then
+      assert.matches("built without the CUDA Toolkit", reason, 1, true)
+    else
+      assert.is_truthy(reason:find "driver" or reason:find "device")
+    end
     assert.equal(0, lt.cuda.device_count())
   end)
 

@@ -225,3 +225,35 @@ describe("the bits of a sum", function()
     end
   end)
 end)
+
+describe("a chosen dtype", function()
+  it("converts each element before it is summed", function()
+    local t = lt.tensor { -1, 2 }
+    assert.same({ 2, 0 }, { t:sum { dtype = "uint8" }, t:prod { dtype = "uint8" } })
+  end)
+end)
+
+describe("in place", function()
+  it("cumsum_ and softmax_ give what the plain forms do", function()
+    for _, name in ipairs { "cumsum", "softmax" } do
+      for dim = 1, 2 do
+        local t = lt.range(1, 6):view(2, 3)
+        local expected = t[name](t, dim):totable()
+        assert.equal(t, t[name .. "_"](t, dim))
+        assert.same(expected, t:totable())
+      end
+    end
+  end)
+end)
+
+describe("a NaN that is chosen", function()
+  -- LuaJIT keeps its type tags in other NaNs, and an FFI pointer would load one as it is.
+  it("keeps its own bits", function()
+    for _, dtype in ipairs { "float32", "float64" } do
+      local nan = lt.full({ 1, 70 }, 0 / 0, { dtype = dtype })
+      local bits = nan:tobytes()
+      assert.equal(bits, nan:clamp(-1, 1):tobytes())
+      assert.equal(bits, lt.cat({ nan, -lt.ones_like(nan) }):max(1):tobytes())
+    end
+  end)
+end)

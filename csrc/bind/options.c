@@ -25,7 +25,8 @@ static _Noreturn void raise_unknown(lua_State *L, int key, uint32_t allowed) {
     used += (size_t)snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "",
                              names[option]);
   }
-  ltl_raise(L, "unknown option %s: the options are %s", ltl_describe(L, key).chars, known);
+  ltl_raise(L, "unknown option %s: the options are %s", ltl_describe(L, key).chars,
+            used ? known : "none");
 }
 
 ltl_options ltl_read_options(lua_State *L, int index, uint32_t allowed) {

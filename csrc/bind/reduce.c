@@ -121,23 +121,25 @@ LT_REDUCTIONS(DEFINE_REDUCTION)
 typedef lt_status along_lines(lt_job *, const lt_tensor *, int, lt_dtype, const lt_tensor *);
 
 /* The result has the dtype that `like` would give. */
-static int map_lines(lua_State *L, along_lines *compute, lt_reducer like, uint32_t allowed) {
+static int map_lines(lua_State *L, along_lines *compute, lt_reducer like, bool is_in_place) {
   ltl_call call;
   ltl_call_begin(&call, L);
   const lt_tensor *t = ltl_call_tensor(&call, 1);
   lt_form form = lt_form_of(t);
+  uint32_t allowed =
+      (like == LT_REDUCE_sum ? LTL_ALLOW(dtype) : 0) | (is_in_place ? 0 : LTL_ALLOW(out));
   int dim;
-  ltl_options options = ltl_check_dim_and_options(L, 2, t->ndim, allowed | LTL_ALLOW(out), &dim);
+  ltl_options options = ltl_check_dim_and_options(L, 2, t->ndim, allowed, &dim);
   form.dtype = options.dtype ? ltl_check_dtype(L, options.dtype) : lt_reduced_dtype(like, t->dtype);
-  const lt_tensor *target = ltl_call_result(&call, &form, options.out);
+  const lt_tensor *target = ltl_call_result(&call, &form, is_in_place ? 1 : options.out);
   LTL_RUN(&call, compute(job, t, dim, form.dtype, target));
   return 1;
 }
 
-static int l_cumsum(lua_State *L) {
-  return map_lines(L, lt_cumsum, LT_REDUCE_sum, LTL_ALLOW(dtype));
-}
-static int l_softmax(lua_State *L) { return map_lines(L, lt_softmax, LT_REDUCE_mean, 0); }
+static int l_cumsum(lua_State *L) { return map_lines(L, lt_cumsum, LT_REDUCE_sum, false); }
+static int l_cumsum_(lua_State *L) { return map_lines(L, lt_cumsum, LT_REDUCE_sum, true); }
+static int l_softmax(lua_State *L) { return map_lines(L, lt_softmax, LT_REDUCE_mean, false); }
+static int l_softmax_(lua_State *L) { return map_lines(L, lt_softmax, LT_REDUCE_mean, true); }
 
 typedef enum sorting { SORT, ARGSORT, TOPK } sorting;
 
@@ -203,7 +205,8 @@ static int l_allclose(lua_State *L) {
 
 #define DESCRIBE_REDUCTION(name) {#name, l_##name},
 const luaL_Reg ltl_reduce_methods[] = {
-    {"cumsum", l_cumsum},     {"softmax", l_softmax},
+    {"cumsum", l_cumsum},     {"cumsum_", l_cumsum_},
+    {"softmax", l_softmax},   {"softmax_", l_softmax_},
     {"sort", l_sort},         {"argsort", l_argsort},
     {"topk", l_topk},         {"equal", l_equal},
     {"allclose", l_allclose}, LT_REDUCTIONS(DESCRIBE_REDUCTION){NULL, NULL}};

@@ -24,9 +24,7 @@ LT_INLINE T F(choose)(int condition, T a, T b) {
 }
 
 /* A comparison with NaN picks `b`, so only a NaN in `a` needs putting back. */
-LT_INLINE T F(keep_nan)(T a, T picked) {
-  return F(from_bits)(F(bits_of)(picked) | (a != a ? ~(U)0 : 0));
-}
+LT_INLINE T F(keep_nan)(T a, T picked) { return F(choose)(a != a, a, picked); }
 LT_INLINE T F(lesser)(T a, T b) { return F(keep_nan)(a, a < b ? a : b); }
 LT_INLINE T F(greater)(T a, T b) { return F(keep_nan)(a, a > b ? a : b); }
 

@@ -33,9 +33,13 @@ lt_status lt_fold_op(lt_job *job, lt_op op, lt_argument a, lt_argument b, lt_op 
   return lt_fold(job, &expression, fold, dims, out);
 }
 
-static lt_status fold_plain(lt_job *job, const lt_tensor *t, lt_op fold, unsigned dims,
-                            const lt_tensor *out) {
-  return lt_fold_op(job, LT_OP_identity, LT_TENSOR(t), LT_NUMBER(0), fold, dims, out);
+/* Each element passes through `dtype` on its way to that of `out`. */
+static lt_status fold_plain(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_op fold,
+                            unsigned dims, const lt_tensor *out) {
+  lt_expression expression;
+  LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_identity, &LT_TENSOR(t), out->dtype, &expression));
+  expression.map.inputs[0].rounded = dtype;
+  return lt_fold(job, &expression, fold, dims, out);
 }
 
 static lt_status read_scalar(const lt_job *job, const lt_tensor *t, lt_scalar *out) {
@@ -114,9 +118,9 @@ static lt_status apply_to(lt_job *job, lt_op op, const lt_tensor *t, double numb
   return lt_apply(job, op, t, (lt_argument[]){LT_TENSOR(t), LT_NUMBER(number)});
 }
 
-static lt_status mean(lt_job *job, const lt_tensor *t, unsigned dims, double count,
+static lt_status mean(lt_job *job, const lt_tensor *t, lt_dtype dtype, unsigned dims, double count,
                       const lt_tensor *out) {
-  LT_TRY(fold_plain(job, t, LT_OP_add, dims, out));
+  LT_TRY(fold_plain(job, t, dtype, LT_OP_add, dims, out));
   return apply_to(job, LT_OP_div, out, count);
 }
 
@@ -125,7 +129,7 @@ static lt_status variance(lt_job *job, const lt_reduction *r, const lt_tensor *t
                           const lt_tensor *out) {
   lt_tensor centre;
   LT_TRY(lt_reduced_temporary(job, t, r->dims, LT_FLOAT64, &centre));
-  LT_TRY(mean(job, t, r->dims, count, &centre));
+  LT_TRY(mean(job, t, LT_FLOAT64, r->dims, count, &centre));
   LT_TRY(lt_fold_op(job, LT_OP_squared_difference, LT_TENSOR(t), LT_TENSOR(&centre), LT_OP_add,
                     r->dims, out));
   LT_TRY(apply_to(job, LT_OP_div, out, fmax(count - r->parameter, 0)));
@@ -163,11 +167,11 @@ static lt_status compute(lt_job *job, const lt_reduction *r, const lt_tensor *t,
   switch (r->reducer) {
   case LT_REDUCE_argmin: return position(job, t, r->dims, LT_OP_minimum, out);
   case LT_REDUCE_argmax: return position(job, t, r->dims, LT_OP_maximum, out);
-  case LT_REDUCE_mean: return mean(job, t, r->dims, count, out);
+  case LT_REDUCE_mean: return mean(job, t, r->dtype, r->dims, count, out);
   case LT_REDUCE_norm: return norm(job, t, r->dims, r->parameter, out);
   case LT_REDUCE_var:
   case LT_REDUCE_std: return variance(job, r, t, count, out);
-  default: return fold_plain(job, t, lt_plain_fold(r->reducer), r->dims, out);
+  default: return fold_plain(job, t, r->dtype, lt_plain_fold(r->reducer), r->dims, out);
   }
 }
 

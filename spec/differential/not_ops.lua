@@ -1,8 +1,9 @@
 -- The module's functions that no peer is asked about, because other specs cover them. Any other
 -- function must have generated cases.
+-- cumsum_ and softmax_ are `out` forms, which have cases, aimed at their own operand.
 return [[
   tensor empty zeros ones full empty_like zeros_like ones_like full_like range linspace eye
-  from_bytes rand randn randint rand_like randn_like manual_seed
+  from_bytes rand randn randint manual_seed
 
   shape size strides stride dim numel dtype device element_size nbytes storage_offset
   is_contiguous is_pinned is_readonly is_valid is_tensor
@@ -18,4 +19,6 @@ return [[
   poll on_error memory_stats empty_cache set_memory_limit set_gc_pacing
 
   info set_num_threads
+
+  cumsum_ softmax_
 ]]
