@@ -1,7 +1,6 @@
 ---Every op, small and large, beside the same work in NumPy and PyTorch.
 ---
----A row is { name, Lua, NumPy, PyTorch }, over whichever of these it mentions: a, b and c, which are
----float32; the bool masks m and n; the integers i and j; and the rest of INPUTS.
+---A row is { name, Lua, NumPy, PyTorch }, over whichever one-letter inputs its Lua mentions.
 
 local SIZES = { small = { 5, 7 }, large = { 900, 1100 } }
 
@@ -129,8 +128,10 @@ local ROWS = {
   { "cross", "p:cross(q)", "np.cross(p, q)", "torch.linalg.cross(p, q)" },
 
   { "rand", "lt.rand($R, $C)", "rng.random(($R, $C), np.float32)", "torch.rand($R, $C)" },
-  { "randn", "lt.randn($R, $C)", "rng.standard_normal(($R, $C), np.float32)", "torch.randn($R, $C)" },
-  { "randint", "lt.randint(1, 6, {$R, $C})", "rng.integers(1, 7, ($R, $C))", "torch.randint(1, 7, ($R, $C))" },
+  { "randn", "lt.randn($R, $C)", "rng.standard_normal(($R, $C), np.float32)",
+    "torch.randn($R, $C)" },
+  { "randint", "lt.randint(1, 6, {$R, $C})", "rng.integers(1, 7, ($R, $C))",
+    "torch.randint(1, 7, ($R, $C))" },
   { "clone", "a:clone()", "a.copy()", "a.clone()" },
   { "to uint8", 'a:to("uint8")', "a.astype(np.uint8)", "a.to(torch.uint8)" },
   { "to float16", 'a:to("float16")', "a.astype(np.float16)", "a.half()" },

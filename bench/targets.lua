@@ -181,7 +181,8 @@ return {
     inputs = { v = { 120000, 5 } },
     setup = { lua = VERTICES.lua .. ' local p = v:data_ptr("cdata")' },
     lua = "pos:add_scaled_(vel, 0.01)",
-    baseline = "for i = 0, 599995, 5 do p[i], p[i + 1] = p[i] + p[i + 2] * 0.01, p[i + 1] + p[i + 3] * 0.01 end",
+    baseline = "for i = 0, 599995, 5 do "
+      .. "p[i], p[i + 1] = p[i] + p[i + 2] * 0.01, p[i + 1] + p[i + 3] * 0.01 end",
     on = { "LuaJIT" },
     target = 1,
   },

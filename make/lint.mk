@@ -1,4 +1,4 @@
-.PHONY: lint format lint-tools lint-checks
+.PHONY: lint format lint-tools lint-checks lint-format lint-lua lint-types
 
 LINT_TOOLS := $(TOOLS)/lint
 C_FILES = $(shell find csrc spec bench examples -name '*.[ch]')
@@ -19,10 +19,16 @@ format: lint-tools
 NEEDS_TOOLKIT = $(filter-out %/absent.c,$(wildcard csrc/cuda/*.c spec/cuda-double/*.c */*_cuda.c */*/*_cuda.c))
 TIDY_FILES = $(filter-out $(if $(CUDA_INCDIR)$(CI),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 
-lint-checks: $(addprefix tidy/,$(if $(filter lint-checks,$(MAKECMDGOALS)),$(TIDY_FILES)))
+lint-checks: lint-format lint-lua lint-types $(addprefix tidy/,$(if $(filter lint-checks,$(MAKECMDGOALS)),$(TIDY_FILES)))
+
+lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
 	$(LINT_TOOLS)/bin/stylua --check $(LUA_FOLDERS)
+
+lint-lua:
 	luacheck --quiet $(LUA_FOLDERS) rockspec/*.rockspec
+
+lint-types:
 	@mkdir -p $(BUILD)
 	$(LINT_TOOLS)/bin/lua-language-server --check=lua --checklevel=Information --configpath=$(CURDIR)/.luarc.json \
 	  --logpath=$(BUILD)/luals --metapath=$(BUILD)/luals/meta >$(BUILD)/luals.log || { cat $(BUILD)/luals.log; exit 1; }

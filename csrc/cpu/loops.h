@@ -77,7 +77,10 @@ const lt_loops *lt_choose_loops(void);
 static inline const lt_loops *lt_cpu_loops(void) {
   extern const lt_loops *_Atomic lt_chosen_loops;
   const lt_loops *loops = lt_chosen_loops;
-  return LT_LIKELY(loops) ? loops : (lt_chosen_loops = lt_choose_loops());
+  if (LT_LIKELY(loops)) return loops;
+  loops = lt_choose_loops();
+  lt_chosen_loops = loops;
+  return loops;
 }
 
 #define LT_JOIN_NOW(a, b) a##_##b

@@ -21,7 +21,9 @@ local HANDLE = [[
   } *]]
 
 local ZEROS = [[
-  struct { int8_t bits8; int16_t bits16; int32_t bits32; int64_t bits64; float single; double twice; }]]
+  struct {
+    int8_t bits8; int16_t bits16; int32_t bits32; int64_t bits64; float single; double twice;
+  }]]
 
 local WRITABLE, OUTGROWN = 0x10000, 0x20000
 local SIGN = -0x80000000

@@ -16,12 +16,10 @@
 local open = require "luatensor.core"
 
 return open(function(lt, internals)
-  local has_ffi, ffi = false, nil
   local jit = package.loaded.jit
-  if jit then
-    has_ffi, ffi = pcall(require, "ffi")
-  end
-  local cdata = has_ffi and require "luatensor.cdata"(ffi) or {}
+  local has_ffi = jit and (package.loaded.ffi or package.preload.ffi)
+  local ffi = has_ffi and require "ffi"
+  local cdata = ffi and require "luatensor.cdata"(ffi) or {}
   for name, helper in pairs(cdata) do
     internals.helpers[name] = helper
   end
@@ -30,7 +28,7 @@ return open(function(lt, internals)
   lt.scope = require "luatensor.scope"(internals)
 
   -- The interpreter runs FFI code far slower than it calls C.
-  if has_ffi and jit.status() and package.loaded.debug then
+  if ffi and jit.status() and package.loaded.debug then
     require "luatensor.fast_access"(ffi, lt, internals)
     require "luatensor.fast_ops"(ffi, lt, internals)
   end

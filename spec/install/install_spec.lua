@@ -3,6 +3,7 @@ local helpers = require "spec.support.helpers"
 
 local PROGRAM =
   [[local lt = require "luatensor" print(lt.range(1, 6):view(2, 3):t():contiguous()[3])]]
+local ROCKSPEC = "rockspec/luatensor-scm-1.rockspec"
 local EXPECTED = "tensor([3, 6], shape=(2), dtype=float32)\n"
 
 describe("installing", function()
@@ -43,7 +44,7 @@ describe("installing", function()
     it("works with luarocks make into an empty tree for Lua " .. version, function()
       local tree = root .. "/rocks-" .. version
       succeeds(
-        ("MAKEFLAGS=-j2 luarocks --lua-version %s make --tree %s rockspec/luatensor-scm-1.rockspec"):format(
+        ("MAKEFLAGS=-j2 luarocks --lua-version %s make --tree %s " .. ROCKSPEC):format(
           version,
           tree
         )
@@ -69,7 +70,8 @@ describe("installing", function()
   )
 
   it("says what is missing", function()
-    for setting, missing in pairs { ["LUA_INCDIR=/nowhere"] = "lua.h", ["CC=no-cc"] = "C compiler" } do
+    local lacks = { ["LUA_INCDIR=/nowhere"] = "lua.h", ["CC=no-cc"] = "C compiler" }
+    for setting, missing in pairs(lacks) do
       local output, status = in_copy("MAKEFLAGS= make BUILD=build/missing " .. setting)
       assert.not_equal(0, status)
       assert.matches("luatensor needs .*" .. missing, output)
