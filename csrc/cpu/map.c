@@ -78,6 +78,8 @@ static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
   const lt_map *map = t->map;
   int arity = lt_ops[map->op].arity;
   _Alignas(64) char constants[LT_MAX_INPUTS][STRIP_BYTES];
+  const void *inputs[LT_MAX_INPUTS];
+  for (int i = 0; i < LT_MAX_INPUTS; i++) inputs[i] = constants[i];
   int64_t strip = t->tiling.extent[0];
   for (int i = 0; i < arity; i++) {
     const lt_input *input = &map->inputs[i];
@@ -90,11 +92,9 @@ static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
   for (int64_t number = begin; number < end; number++) {
     if (number > begin) lt_tile_advance(&t->tiling, &tile);
     for (int64_t x = 0; x < tile.shape[0]; x += strip) {
-      const void *inputs[LT_MAX_INPUTS];
       for (int i = 0; i < arity; i++) {
         const lt_input *input = &map->inputs[i];
-        inputs[i] = input->operand ? tile.data[input->operand] + x * lt_dtype_size(input->dtype)
-                                   : constants[i];
+        if (input->operand) inputs[i] = tile.data[input->operand] + x * lt_dtype_size(input->dtype);
       }
       lt_cpu_run(map->op, map->dtype, tile.data[0] + x * lt_dtype_size(map->produced), inputs,
                  lt_min(strip, tile.shape[0] - x));
