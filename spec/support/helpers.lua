@@ -20,6 +20,11 @@ function helpers.collect()
   end
 end
 
+-- Compiled, it would leave an earlier call's locals alive in the stack slots that it skips.
+if helpers.ffi then
+  jit.off(helpers.collect)
+end
+
 -- Asserts that `fn` raises a message holding each of the plain texts, and gives the message.
 function helpers.raises(fn, ...)
   local succeeded, message = pcall(fn)
