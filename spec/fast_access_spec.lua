@@ -9,14 +9,9 @@ local jit = rawget(_G, "jit")
 -- Well past the 56 iterations after which LuaJIT compiles a loop.
 local HOT = 300
 
--- Compiles a loop that inherits no traces or penalties. Hot counters are shared by address, and
--- only switching the compiler on resets them.
+-- Compiles a loop that inherits no traces or penalties.
 local function loop(body)
-  if jit and jit.status() then
-    jit.flush()
-    jit.off()
-    jit.on()
-  end
+  helpers.forget_traces()
   local source =
     "local a, b, count, event = ... local seen = {} for i = 1, count do\n%s\nend return seen"
   return assert(load(source:format(body), "=loop"))

@@ -10,11 +10,7 @@ local HOT = 300
 
 -- Compiles a loop that inherits no traces or penalties. Its body stands on line 2.
 local function loop(body)
-  if jit and jit.status() then
-    jit.flush()
-    jit.off()
-    jit.on()
-  end
+  helpers.forget_traces()
   local source = "local a, b, c, event = ... local into = { out = c } for i = 1, %d do\n%s\nend"
   return assert(load(source:format(HOT, body), "=loop"))
 end

@@ -25,6 +25,15 @@ if helpers.ffi then
   jit.off(helpers.collect)
 end
 
+-- Hot counters are shared by address, and only switching the compiler on resets them.
+function helpers.forget_traces()
+  if helpers.ffi and jit.status() then
+    jit.flush()
+    jit.off()
+    jit.on()
+  end
+end
+
 -- Asserts that `fn` raises a message holding each of the plain texts, and gives the message.
 function helpers.raises(fn, ...)
   local succeeded, message = pcall(fn)
