@@ -8,7 +8,8 @@ LUA := $(LUA)
 LUA_CFLAGS := $(if $(LUA_INCDIR),-I$(LUA_INCDIR),$(shell pkg-config --cflags $(LUA) 2>/dev/null))
 
 CUDA_HOME ?= /usr/local/cuda
-CUDA_INCDIR := $(patsubst %/cudaTypedefs.h,%,$(firstword $(wildcard $(CUDA_HOME)/include/cudaTypedefs.h /usr/include/cudaTypedefs.h)))
+HAS_TOOLKIT = $(and $(wildcard $1/cudaTypedefs.h),$(wildcard $1/nvrtc.h),$(wildcard $1/cublas_api.h),$1)
+CUDA_INCDIR := $(or $(call HAS_TOOLKIT,$(CUDA_HOME)/include),$(call HAS_TOOLKIT,/usr/include))
 CUDA ?= $(if $(CUDA_INCDIR),1,0)
 CUDA_CFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCDIR)))
 
@@ -38,10 +39,11 @@ MVEC := $(shell echo 'int _ZGVbN4v_erff(void); int main(void) { return _ZGVbN4v_
 LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC) \
   $(if $(IS_CLANG),-Wno-pass-failed $(if $(MVEC),-fveclib=libmvec),--param max-completely-peel-times=4)
 
-CUDA_SOURCES := $(if $(filter 1,$(CUDA)),$(filter-out %/absent.c,$(wildcard csrc/cuda/*.c)),csrc/cuda/absent.c)
+CUDA_SOURCES := $(wildcard $(if $(filter 1,$(CUDA)),csrc/cuda/*.c,csrc/cuda/absent/*.c))
 CORE_SOURCES := $(wildcard csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)
 LOOP_SOURCES := $(wildcard csrc/cpu/loops/*.c)
 CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/objects/%.o) \
+  $(if $(filter 1,$(CUDA)),$(BUILD)/objects/built_in.o) \
   $(foreach level,$(SIMD_LEVELS),$(LOOP_SOURCES:csrc/cpu/loops/%.c=$(BUILD)/objects/$(level)/%.o))
 BIND_OBJECTS := $(patsubst csrc/bind/%.c,$(BUILD)/$(LUA)/objects/%.o,$(wildcard csrc/bind/*.c))
 MODULE := $(BUILD)/$(LUA)/luatensor/core.so
@@ -63,6 +65,30 @@ $(BUILD)/$(LUA)/objects/%.o: csrc/bind/%.c $(BUILD)/$(LUA)/settings
 $(BUILD)/objects/%.o: csrc/%.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(COMPILE) $(CUDA_CFLAGS) -c $< -o $@
+
+# The headers that kernels include at run time, as csrc/cuda/built_in.h declares them.
+LIBC_HEADERS := $(sort $(wildcard csrc/cuda/kernels/libc/*.h))
+KERNEL_HEADERS := $(LIBC_HEADERS) csrc/include/luatensor.h $(sort $(wildcard csrc/cuda/kernels/*.* \
+  $(addprefix csrc/core/,ops.def op_functions.h convert.h dtype.h common.h philox.h element_rules.h)))
+KERNEL_HEADER_NAMES := $(patsubst csrc/%,%,$(patsubst csrc/include/%,%,$(KERNEL_HEADERS:csrc/cuda/kernels/libc/%=%)))
+
+$(BUILD)/built_in.c: $(KERNEL_HEADERS) $(BUILD)/built_in.settings
+	@{ echo '#include "cuda/built_in.h"'; \
+	  echo 'const char lt_toolkit_home[] = "$(abspath $(CUDA_HOME))", lt_toolkit_includes[] = "$(abspath $(CUDA_INCDIR))";'; \
+	  echo 'const int lt_header_count = $(words $(KERNEL_HEADERS)), lt_libc_header_count = $(words $(LIBC_HEADERS));'; \
+	  echo 'const char *const lt_header_names[] = {$(KERNEL_HEADER_NAMES:%="%",)};'; \
+	  echo 'const char *const lt_header_texts[] = {'; \
+	  for file in $(KERNEL_HEADERS); do \
+	    od -An -v -to1 $$file | sed 's/ *\([0-7]\{3\}\) */\\\1/g; s/.*/"&"/'; echo '"",'; \
+	  done; \
+	  echo '};'; } >$@.part && mv $@.part $@
+
+$(BUILD)/built_in.settings: FORCE
+	@$(call REMEMBER,$(CUDA_HOME) $(CUDA_INCDIR) $(KERNEL_HEADERS))
+
+$(BUILD)/objects/built_in.o: $(BUILD)/built_in.c $(BUILD)/settings
+	@mkdir -p $(@D)
+	$(COMPILE) -c $< -o $@
 
 define LOOP_RULE
 $(BUILD)/objects/$1/%.o: csrc/cpu/loops/%.c $(BUILD)/settings

@@ -1,7 +1,7 @@
 .PHONY: lint format lint-tools lint-checks lint-format lint-lua lint-types
 
 LINT_TOOLS := $(TOOLS)/lint
-C_FILES = $(shell find csrc spec bench examples -name '*.[ch]')
+C_FILES = $(shell find csrc spec bench examples -name '*.[ch]' -o -name '*.cuh')
 LUA_FOLDERS := lua spec bench examples
 
 lint-tools:
@@ -16,7 +16,7 @@ format: lint-tools
 	clang-format -i $(C_FILES)
 	$(LINT_TOOLS)/bin/stylua $(LUA_FOLDERS)
 
-NEEDS_TOOLKIT = $(filter-out %/absent.c,$(wildcard csrc/cuda/*.c spec/cuda-double/*.c */*_cuda.c */*/*_cuda.c))
+NEEDS_TOOLKIT = $(wildcard csrc/cuda/*.c spec/cuda-double/*.c spec/cuda-double/*/*.c */*_cuda.c */*/*_cuda.c)
 TIDY_FILES = $(filter-out $(if $(CUDA_INCDIR)$(CI),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 
 lint-checks: lint-format lint-lua lint-types $(addprefix tidy/,$(if $(filter lint-checks,$(MAKECMDGOALS)),$(TIDY_FILES)))

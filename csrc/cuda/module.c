@@ -1,0 +1,82 @@
+#include "cuda/module.h"
+
+#include "cuda/compiler.h"
+#include "cuda/disk_cache.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static lt_status out_of_memory(lt_context *ctx) {
+  return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory for a kernel's code");
+}
+
+/* Whether all that was written to it arrived. */
+static bool close_stream(FILE *stream) {
+  bool is_whole = !ferror(stream);
+  return fclose(stream) == 0 && is_whole;
+}
+
+static lt_status load_image(lt_context *ctx, lt_device device, const char *image, CUmodule *out) {
+  LT_TRY(lt_gpu_enter(ctx, device));
+  lt_status status = LT_CU(ctx, ModuleLoadData, out, image);
+  lt_gpu_leave();
+  return status;
+}
+
+/* `code` is what lt_compile wrote. */
+static lt_status load_code(lt_context *ctx, lt_device device, lt_bytes code, lt_module *out) {
+  *out = (lt_module){0};
+  lt_status status = LT_OK;
+  size_t at = 0;
+  for (int i = 0; i < LT_MAX_EXPRESSIONS && at < code.size; i++) {
+    size_t length = strnlen(code.data + at, code.size - at);
+    if (length > 0) out->symbols[i] = strndup(code.data + at, length);
+    if (length > 0 && !out->symbols[i]) status = out_of_memory(ctx);
+    at += length + 1;
+  }
+  at = (size_t)lt_round_up((int64_t)at, LT_IMAGE_ALIGNMENT);
+  if (at >= code.size) status = lt_fail(ctx, LT_ERROR_DEVICE, "the compiled kernel is empty");
+  if (status == LT_OK) status = load_image(ctx, device, code.data + at, &out->handle);
+  if (status == LT_OK) return LT_OK;
+  for (int i = 0; i < LT_MAX_EXPRESSIONS; i++) free(out->symbols[i]);
+  *out = (lt_module){0};
+  return status;
+}
+
+static lt_status load_afresh(lt_context *ctx, lt_device device, const lt_recipe *recipe,
+                             lt_bytes key, lt_module *out) {
+  lt_bytes code = {0};
+  FILE *stream = open_memstream(&code.data, &code.size);
+  if (!stream) return out_of_memory(ctx);
+  lt_status status = lt_compile(ctx, recipe, lt_gpu_of(device)->architecture, stream);
+  if (!close_stream(stream) || !code.data) status = out_of_memory(ctx);
+  if (status == LT_OK) status = load_code(ctx, device, code, out);
+  if (status == LT_OK) lt_disk_cache_store(key, code);
+  free(code.data);
+  return status;
+}
+
+static lt_status load(lt_context *ctx, lt_device device, const lt_recipe *recipe, lt_bytes key,
+                      lt_module *out) {
+  lt_bytes code;
+  if (lt_disk_cache_find(key, &code)) {
+    lt_status status = load_code(ctx, device, code, out);
+    free(code.data);
+    /* Another NVRTC may have made an image that this driver refuses. */
+    if (status != LT_ERROR_DEVICE) return status;
+  }
+  return load_afresh(ctx, device, recipe, key, out);
+}
+
+lt_status lt_module_load(lt_context *ctx, lt_device device, const lt_recipe *recipe,
+                         lt_module *out) {
+  LT_TRY(lt_gpu_open(ctx, device));
+  lt_bytes key = {0};
+  FILE *stream = open_memstream(&key.data, &key.size);
+  if (!stream) return out_of_memory(ctx);
+  lt_compile_describe(recipe, lt_gpu_of(device)->architecture, stream);
+  lt_status status =
+      close_stream(stream) && key.data ? load(ctx, device, recipe, key, out) : out_of_memory(ctx);
+  free(key.data);
+  return status;
+}
