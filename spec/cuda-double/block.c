@@ -42,9 +42,11 @@ bool block_contains(const block *memory, uintptr_t address, size_t size) {
 }
 
 block *block_insert(resource_kind kind, uintptr_t address, size_t size) {
+  static uint64_t last_serial;
   block *added = heap_zeroed(sizeof *added);
   added->resource = ledger_add(kind, context_current(), size);
   added->address = address;
+  added->serial = ++last_serial;
   size_t index = first_index_ending_after(address);
   blocks = heap_grow(blocks, &block_capacity, block_count, sizeof(block *));
   memmove(blocks + index + 1, blocks + index, (block_count++ - index) * sizeof(block *));

@@ -11,6 +11,7 @@ static const struct {
   requirement needs;
 } entry_points[] = {
 #define ENTRY_POINT(name, since, needs) {#name, needs},
+#include "cublas/entry_points.def"
 #include "entry_points.def"
 #undef ENTRY_POINT
 };

@@ -1,7 +1,8 @@
 /* Contexts, and each thread's stack of them. */
-#include "double.h"
+#include "capture.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 enum { MAX_DEPTH = 64 };
@@ -26,7 +27,7 @@ __attribute__((constructor)) static void create_thread_key(void) {
 }
 
 static thread_state *this_thread(void) {
-  static uint64_t threads_seen;
+  static atomic_uint_fast64_t threads_seen;
   thread_state *thread = pthread_getspecific(thread_key);
   if (thread) return thread;
   thread = heap_zeroed(sizeof *thread);
@@ -50,6 +51,15 @@ static void push(CUcontext handle) {
   thread->stack[thread->depth++] = handle;
 }
 
+static CUresult pop(CUcontext *popped) {
+  if (!current_handle()) return VIOLATION(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
+  if (popped) *popped = current_handle();
+  this_thread()->depth--;
+  return CUDA_SUCCESS;
+}
+
+uint64_t context_thread_id(void) { return this_thread()->id; }
+
 context *context_current(void) { return handle_object(HANDLE_CONTEXT, current_handle()); }
 
 CUresult context_find(CUcontext handle, context **found) {
@@ -63,6 +73,11 @@ CUresult context_find_current(context **found) {
   *found = context_current();
   if (*found && (*found)->references > 0) return CUDA_SUCCESS;
   return VIOLATION(CUDA_ERROR_CONTEXT_IS_DESTROYED, "the current context is destroyed");
+}
+
+CUresult context_check_owner(const resource *owned, const char *what, const void *handle) {
+  if (owned->owner == context_current()) return CUDA_SUCCESS;
+  return VIOLATION(CUDA_ERROR_INVALID_CONTEXT, "%s %p belongs to another context", what, handle);
 }
 
 static CUresult find_given_or_current(CUcontext handle, context **found) {
@@ -90,6 +105,8 @@ static void open_context(context *opened, CUdevice device) {
 static CUresult shut_down(context *ending, size_t resources) {
   if (resources > 0)
     return VIOLATION(CUDA_ERROR_ILLEGAL_STATE, "the context still owns resources: %zu", resources);
+  if (capture_check_context_wait(ending) != CUDA_SUCCESS)
+    return VIOLATION(CUDA_ERROR_ILLEGAL_STATE, "a stream of the context is still capturing");
   queue_run_context(ending);
   while (ending->thread_streams) {
     thread_stream *first = ending->thread_streams;
@@ -177,6 +194,7 @@ CUresult cuCtxDestroy(CUcontext handle) {
 }
 
 CUresult cuCtxGetCurrent(CUcontext *handle) {
+  if (settings.skips_launches) return *handle = current_handle(), CUDA_SUCCESS;
   ENTER(cuCtxGetCurrent);
   REQUIRE(handle != NULL);
   *handle = current_handle();
@@ -193,6 +211,8 @@ CUresult cuCtxSetCurrent(CUcontext handle) {
 }
 
 CUresult cuCtxPushCurrent(CUcontext handle) {
+  if (settings.skips_launches && this_thread()->depth < MAX_DEPTH)
+    return push(handle), CUDA_SUCCESS;
   ENTER(cuCtxPushCurrent);
   context *chosen;
   TRY(context_find(handle, &chosen));
@@ -202,11 +222,9 @@ CUresult cuCtxPushCurrent(CUcontext handle) {
 }
 
 CUresult cuCtxPopCurrent(CUcontext *popped) {
+  if (settings.skips_launches && current_handle()) return pop(popped);
   ENTER(cuCtxPopCurrent);
-  if (!current_handle()) return VIOLATION(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
-  if (popped) *popped = current_handle();
-  this_thread()->depth--;
-  return CUDA_SUCCESS;
+  return pop(popped);
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext handle) {
@@ -224,8 +242,8 @@ CUresult cuCtxSynchronize_v2(CUcontext handle) {
   ENTER(cuCtxSynchronize);
   context *awaited;
   TRY(find_given_or_current(handle, &awaited));
-  queue_run_context(awaited);
-  return CUDA_SUCCESS;
+  TRY(capture_check_context_wait(awaited));
+  return queue_run_context(awaited);
 }
 
 CUresult cuCtxSynchronize(void) { return cuCtxSynchronize_v2(NULL); }

@@ -7,6 +7,14 @@
  *   CUDA_DOUBLE_MEMORY          bytes per device, with an optional K, M or G (default 1G)
  *   CUDA_DOUBLE_DRIVER_VERSION  as cuDriverGetVersion gives it (default 13000)
  *   CUDA_DOUBLE_FAIL            name:code fails every call of that name; * is any call
+ *   CUDA_DOUBLE_SKIP_LAUNCHES   1 drops launches of kernels and graphs, and neither checks nor
+ * counts them or changes of the current context: for timing the caller
+ *
+ * Read by the stand-in for NVRTC at each compile:
+ *   CUDA_DOUBLE_KEEP_PTX        an existing folder, which gets HASH.sm_75.ptx and HASH.sm_90.ptx
+ *
+ * Even devices are sm_90 and odd ones sm_75. The calls of cuBLAS are entry points too
+ * ("cublasSgemm").
  */
 #ifndef CUDA_DOUBLE_CONTROL_H
 #define CUDA_DOUBLE_CONTROL_H
@@ -26,11 +34,13 @@ typedef struct {
   size_t device_blocks, device_bytes;
   size_t pinned_blocks, pinned_bytes;
   size_t registrations, events, streams;
+  size_t modules, graphs, blas_handles; /* a graph and each instance of it count as one each */
 } cuda_double_resources;
 
 /* Lets `skip` matching calls through, then fails `times` of them (all, if negative) with `code`.
- * A failed call has no effect. "Any" leaves out cuGetErrorName, cuGetErrorString and
- * cuGetProcAddress.
+ * A failed call has no effect, except that cuStreamEndCapture still ends the capture. "Any" leaves
+ * out cuGetErrorName, cuGetErrorString and cuGetProcAddress. A cuBLAS call that is named gives
+ * `code` as its status, if there is such a status, and otherwise the nearest one.
  *
  * A sticky code discards the queued work and comes back from every later call, except device
  * queries and context management. DEINITIALIZED does likewise and spares neither.
@@ -42,7 +52,8 @@ bool cuda_double_inject(const char *name, int code, uint64_t skip, int64_t times
 bool cuda_double_injection_fired(void);
 
 /* Removes all injections and returns whether one fired. It also ends a sticky error or shutdown,
- * and then excuses what is live, since nobody could release it. */
+ * a kernel's fault included, and then ends the captures and excuses what is live, since nobody
+ * could release it. */
 bool cuda_double_clear_injections(void);
 
 /* Calls since the library was loaded, failed ones included; -1 for an unknown name. */
@@ -53,11 +64,14 @@ cuda_double_resources cuda_double_live(void);
 /* What is live now will not count as a leak at exit: for a spec that made a release fail. */
 void cuda_double_excuse_leaks(void);
 
-/* Copies and memsets that have not run yet. Event records and waits are not counted. */
+/* Work that has not run yet. Event records and waits are not counted. */
 size_t cuda_double_queued(void);
 
 /* Acknowledges the violations so far and returns their number. `report` gets one line for each,
  * as far as `size` allows. */
 size_t cuda_double_take_violations(char *report, size_t size);
+
+/* Exported by the stand-in for NVRTC instead: the calls of nvrtcCompileProgram so far. */
+int64_t cuda_double_compiles(void);
 
 #endif

@@ -1,5 +1,5 @@
 /* Copies. Every form is a rectangle of rows; the linear ones have a single row. */
-#include "double.h"
+#include "capture.h"
 
 #include <string.h>
 
@@ -79,7 +79,7 @@ static bool sides_overlap(const copy *job) {
   return false;
 }
 
-static ticket enqueue(const copy *job, stream *target) {
+static void enqueue(const copy *job, stream *target) {
   size_t staged_size = job->from.memory ? 0 : job->width * job->height;
   queued_copy *queued = heap_zeroed(sizeof *queued + staged_size);
   queued->copy = *job;
@@ -92,18 +92,28 @@ static ticket enqueue(const copy *job, stream *target) {
   size_t use_count = 0;
   if (job->to.memory) uses[use_count++] = job->to.memory;
   if (job->from.memory) uses[use_count++] = job->from.memory;
-  return queue_submit(target, &(work){run_copy, queued, staged_size, uses, use_count});
+  stream_submit(target, &(work){run_copy, queued, sizeof *queued + staged_size, uses, use_count});
 }
 
-static void start(const copy *job, stream *target, copy_form form) {
+/* A graph would keep the address of memory that the driver cannot keep in place. */
+static CUresult record(const copy *job, stream *target) {
+  if (!job->to.memory || !job->from.memory)
+    return VIOLATION(capture_fail(target->capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED),
+                     "a captured copy cannot use pageable memory");
+  enqueue(job, target);
+  return CUDA_SUCCESS;
+}
+
+static CUresult start(const copy *job, stream *target, copy_form form) {
+  if (form == PLAIN) TRY(capture_check_unsafe_call());
   bool to_host = job->to.type == CU_MEMORYTYPE_HOST;
   bool from_host = job->from.type == CU_MEMORYTYPE_HOST;
   bool from_pinned = from_host && job->from.memory;
   bool waits_first = from_host && (to_host || form == PLAIN);
   bool completes = (from_host && to_host) || (form == PLAIN && (to_host || from_pinned));
-  if (waits_first) queue_run(queue_tail(target));
-  ticket queued = enqueue(job, target);
-  if (completes) queue_run(queued);
+  if (waits_first) TRY(queue_run(queue_tail(target)));
+  enqueue(job, target);
+  return completes ? queue_run(target->last) : CUDA_SUCCESS;
 }
 
 static CUresult submit(copy job, CUstream handle, copy_form form) {
@@ -118,8 +128,7 @@ static CUresult submit(copy job, CUstream handle, copy_form form) {
   if (sides_overlap(&job))
     return VIOLATION(CUDA_ERROR_INVALID_VALUE, "source %p and destination %p overlap",
                      (void *)job.from.address, (void *)job.to.address);
-  start(&job, target, form);
-  return CUDA_SUCCESS;
+  return target->capture ? record(&job, target) : start(&job, target, form);
 }
 
 static side side_at(CUmemorytype type, uintptr_t address) {

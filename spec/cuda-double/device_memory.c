@@ -1,5 +1,5 @@
 /* Device memory: an address range that faults on the CPU, with the bytes kept elsewhere. */
-#include "double.h"
+#include "capture.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -46,6 +46,7 @@ unsigned char *device_memory_bytes(block *memory, uintptr_t address, size_t size
 CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   ENTER(cuMemAlloc);
   REQUIRE(address != NULL && size > 0);
+  TRY(capture_check_unsafe_call());
   size_t *in_use = &bytes_in_use[context_current()->device];
   if (size > settings.device_memory - *in_use) return CUDA_ERROR_OUT_OF_MEMORY;
   void *data =
@@ -66,6 +67,7 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
 CUresult cuMemFree(CUdeviceptr address) {
   ENTER(cuMemFree);
   if (!address) return CUDA_SUCCESS;
+  TRY(capture_check_stalling_call());
   CUdevice device = context_current()->device;
   block *memory;
   TRY(block_to_release(RESOURCE_DEVICE_MEMORY, address, &memory));

@@ -17,6 +17,8 @@ CUresult cuCtxCreate_v3(CUcontext *pctx, CUexecAffinityParam *paramsArray, int n
                         unsigned flags, CUdevice dev);
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext ctx);
 CUresult cuCtxSynchronize_v2(CUcontext ctx);
+CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
+                            size_t *paramSize);
 
 #pragma GCC visibility push(hidden)
 
@@ -50,6 +52,7 @@ typedef enum {
 
 typedef enum {
 #define ENTRY_POINT(name, since, needs) ENTRY_##name,
+#include "cublas/entry_points.def"
 #include "entry_points.def"
 #undef ENTRY_POINT
   ENTRY_COUNT,
@@ -57,9 +60,13 @@ typedef enum {
   ENTRY_UNKNOWN
 } entry_point;
 
-/* Holds the lock until the enclosing function returns, and returns early if the call is refused. */
+/* Holds the lock until the enclosing function returns. */
+#define ADMIT_ENTRY(entry)                                                                         \
+  __attribute__((cleanup(call_leave))) const CUresult admission = call_enter(entry)
+
+/* Also returns early if the call is refused. */
 #define ENTER(name)                                                                                \
-  __attribute__((cleanup(call_leave))) const CUresult admission = call_enter(ENTRY_##name);        \
+  ADMIT_ENTRY(ENTRY_##name);                                                                       \
   if (admission != CUDA_SUCCESS) return admission
 
 CUresult call_enter(entry_point entry);
@@ -77,6 +84,7 @@ enum { MAX_DEVICES = 16, MAX_PITCH = INT32_MAX };
 typedef struct {
   int device_count, driver_version;
   size_t device_memory;
+  bool skips_launches;
 } double_settings;
 
 extern double_settings settings;
@@ -96,6 +104,10 @@ bool error_is_sticky(CUresult code);
 CUresult injection_apply(entry_point entry, requirement needs);
 /* The sticky error or DEINITIALIZED in force, or success. */
 CUresult injection_lasting_error(void);
+/* Queued work is dropped from now on. */
+void injection_start_lasting_error(CUresult code);
+/* Whether a spec asked for this code from this entry point by name. */
+bool injection_is_aimed(entry_point entry, CUresult code);
 
 /* violation.c */
 
@@ -106,7 +118,16 @@ bool violation_print_report(void);
 
 /* handle.c: handles are never reused, so a stale one is always noticed. */
 
-typedef enum { HANDLE_CONTEXT, HANDLE_STREAM, HANDLE_EVENT } handle_kind;
+typedef enum {
+  HANDLE_CONTEXT,
+  HANDLE_STREAM,
+  HANDLE_EVENT,
+  HANDLE_MODULE,
+  HANDLE_FUNCTION,
+  HANDLE_GRAPH,
+  HANDLE_EXECUTABLE_GRAPH,
+  HANDLE_BLAS
+} handle_kind;
 
 void *handle_open(handle_kind kind, void *object);
 void *handle_object(handle_kind kind, const void *handle); /* NULL unless open and of that kind */
@@ -122,6 +143,9 @@ typedef enum {
   RESOURCE_REGISTRATION,
   RESOURCE_EVENT,
   RESOURCE_STREAM,
+  RESOURCE_MODULE,
+  RESOURCE_GRAPH,
+  RESOURCE_BLAS_HANDLE,
   RESOURCE_KINDS
 } resource_kind;
 
@@ -146,6 +170,7 @@ bool ledger_print_report(void);
 typedef struct {
   resource resource;
   uintptr_t address;
+  uint64_t serial; /* unlike the address, never reused */
   bool is_read_only;
   bool is_freed;       /* in quarantine: still listed, so that a use is reported as such */
   size_t queued_uses;  /* by work that has not run */
@@ -178,19 +203,26 @@ typedef uint64_t ticket;
 
 typedef enum { STREAM_LEGACY, STREAM_BLOCKING, STREAM_NON_BLOCKING } stream_kind;
 
+typedef struct capture capture;
+/* Numbers the work of a capture. 0 is its start. */
+typedef size_t node_number;
+
 typedef struct {
   resource resource; /* built-in streams have an owner, but are not in the ledger */
   stream_kind kind;
   ticket last;
   unsigned polls;
+  capture *capture; /* NULL unless its work is being captured */
+  node_number last_node;
 } stream;
 
 typedef struct {
   void (*run)(void *arguments);
   void *arguments;    /* from the heap; the queue frees it */
-  size_t staged_size; /* host data held in arguments */
+  size_t size;        /* of the arguments, which a graph copies for each launch */
   block *const *uses; /* copied; these cannot be released until the work has run */
   size_t use_count;
+  size_t *users; /* NULL, or a count that includes this work until it has run */
 } work;
 
 ticket queue_submit(stream *target, const work *job);
@@ -198,16 +230,28 @@ ticket queue_submit(stream *target, const work *job);
 ticket queue_mark(stream *target, ticket also_after);
 /* What a host that synchronises with the stream waits for. */
 ticket queue_tail(stream *target);
-/* Runs that operation and what it depends on, and nothing else. */
-void queue_run(ticket goal);
-void queue_run_context(const context *owner);
+bool queue_is_pending(ticket asked);
+/* Runs that operation and what it depends on, and nothing else. Fails if a kernel faults. */
+CUresult queue_run(ticket goal);
+CUresult queue_run_context(const context *owner);
 /* NOT_READY until `polls`, which this counts, shows that the caller is waiting in a loop. */
 CUresult queue_poll(ticket goal, unsigned *polls);
 void queue_discard(void);
 
 /* device.c */
 
+enum {
+  MAX_THREADS = 1024,
+  MAX_BLOCK_Z = 64,
+  MAX_GRID_X = INT32_MAX,
+  MAX_GRID_YZ = 65535,
+  DEFAULT_SHARED = 48 << 10 /* bytes for a block that has not opted in to more */
+};
+
 CUresult device_check(CUdevice device);
+/* 90 for sm_90. */
+int device_architecture(CUdevice device);
+size_t device_max_shared(CUdevice device);
 
 /* context.c */
 
@@ -228,13 +272,20 @@ CUresult context_find(CUcontext handle, context **found);
 CUresult context_find_current(context **found);
 /* Never NULL in an entry point that NEEDS_CONTEXT. */
 context *context_current(void);
+/* A violation unless the resource belongs to the current context. */
+CUresult context_check_owner(const resource *owned, const char *what, const void *handle);
+uint64_t context_thread_id(void);
 stream *context_thread_stream(context *owner);
 
 /* stream.c */
 
 CUresult stream_find(CUstream handle, stream **found);
-/* As stream_find, for a stream that must belong to the current context. */
+/* As stream_find, but fails if a capture makes the stream unusable. */
+CUresult stream_find_usable(CUstream handle, stream **found);
+/* As stream_find_usable, for a stream that must belong to the current context. */
 CUresult stream_find_for_work(CUstream handle, stream **found);
+/* Queues the work, or adds it to the stream's capture. */
+void stream_submit(stream *target, const work *job);
 
 #pragma GCC visibility pop
 

@@ -1,13 +1,8 @@
 -- Shows that the stand-in is as strict as the other specs assume.
 local cuda = require "foreign_cuda"
-local double = cuda.double
+local rig = require "spec.cuda-double.rig"
 
-if not double then
-  describe("the CUDA stand-in", function()
-    pending("is not the libcuda.so.1 on the loader's path")
-  end)
-  return
-end
+local double = cuda.double
 
 local INVALID_VALUE, OUT_OF_MEMORY, NOT_INITIALIZED, INVALID_DEVICE = 1, 2, 3, 101
 local INVALID_CONTEXT, INVALID_HANDLE, ILLEGAL_STATE = 201, 400, 401
@@ -16,123 +11,16 @@ local PER_THREAD_STREAM = 2
 local PAGE = cuda.PAGE_SIZE
 local MIB = 1024 * 1024
 
-local function bytes(value, count)
-  return string.char(value):rep(count)
-end
+local bytes, poison = rig.bytes, rig.poison
+local code_of, assert_violation = rig.code_of, rig.assert_violation
+local in_context, run = rig.in_context, rig.run
+local assert_prints, assert_fails_at_exit = rig.assert_prints, rig.assert_fails_at_exit
+local owned, device_memory = rig.owned, rig.device_memory
+local pinned_memory, pages = rig.pinned_memory, rig.pages
+local register, stream = rig.register, rig.stream
+local event = rig.event
 
-local function poison(count)
-  return bytes(double.POISON, count)
-end
-
-local function code_of(fn, ...)
-  local ok, message = pcall(fn, ...)
-  return ok and 0 or tonumber(message:match("%((%d+)%)$")) or error(message)
-end
-
-local function assert_violation(code, text, fn, ...)
-  local actual = code_of(fn, ...)
-  local count, report = double.take_violations()
-  assert.equal(code, actual)
-  assert.equal(1, count)
-  assert.matches(text, report, 1, true)
-end
-
-local function in_context(context, fn, ...)
-  cuda.push_context(context)
-  local ok, result = pcall(fn, ...)
-  cuda.pop_context()
-  if not ok then
-    error(result, 0)
-  end
-  return result
-end
-
----Runs a script in a new process; returns its exit status and all that it printed.
-local function run(script, environment)
-  local source = 'local cuda = require "foreign_cuda"; local double = cuda.double; ' .. script
-  local command = ("exec 2>&1; ulimit -c 0; %s %s -e '%s'; echo status $?"):format(
-    environment or "",
-    assert(os.getenv("LT_LUA"), "LT_LUA must hold the interpreter's command"),
-    (source:gsub("'", [['\'']]))
-  )
-  local pipe = assert(io.popen(command))
-  local output, status = pipe:read("*a"):match("^(.*)status (%d+)\n$")
-  pipe:close()
-  return tonumber(status), output
-end
-
-local function assert_prints(expected, script, environment)
-  local status, output = run(script, environment)
-  assert.equal(expected, output)
-  assert.equal(0, status)
-end
-
-local function assert_fails_at_exit(text, script, environment)
-  local status, output = run(script, environment)
-  assert.matches(text, output, 1, true)
-  assert.equal(double.EXIT_STATUS, status)
-end
-
-describe("the CUDA stand-in", function()
-  local releases, live_before
-
-  local function owned(resource, release, argument)
-    table.insert(releases, 1, function()
-      release(resource, argument)
-    end)
-    return resource
-  end
-
-  local function device_memory(size, device)
-    return owned(cuda.alloc(size, device), cuda.free)
-  end
-
-  local function pinned_memory(size)
-    return owned(cuda.alloc_pinned(size), cuda.free_pinned)
-  end
-
-  local function pages(count, mode)
-    return owned(cuda.map_pages(count * PAGE, mode), cuda.unmap_pages, count * PAGE)
-  end
-
-  local function register(pointer, size, mode)
-    cuda.register(pointer, size, mode)
-    return owned(pointer, cuda.unregister)
-  end
-
-  local function stream(mode)
-    return owned(cuda.create_stream(mode), cuda.destroy_stream)
-  end
-
-  local function event()
-    return owned(cuda.create_event(), cuda.destroy_event)
-  end
-
-  local function synchronize_all()
-    cuda.synchronize(0)
-    cuda.synchronize(1)
-  end
-
-  before_each(function()
-    -- Finalizers left by other specs would otherwise call the driver in the middle of a test.
-    collectgarbage()
-    collectgarbage()
-    synchronize_all()
-    releases, live_before = {}, double.live()
-  end)
-
-  after_each(function()
-    double.clear()
-    cuda.borrow_contexts(true)
-    synchronize_all()
-    for _, release in ipairs(releases) do
-      release()
-    end
-    assert.same({ 0, "" }, { double.take_violations() })
-    assert.same(live_before, double.live())
-    assert.is_nil(cuda.current_context())
-  end)
-
+rig.describe("the CUDA stand-in", function()
   describe("symbols", function()
     it("are found by unsuffixed name, and missing ones are not an error", function()
       assert.is_userdata(cuda.proc_address("cuMemAlloc", 12000))
@@ -637,10 +525,6 @@ describe("the CUDA stand-in", function()
     register(pages(1), PAGE)
     event()
     stream()
-    local added = double.live()
-    for kind, count in pairs(live_before) do
-      added[kind] = added[kind] - count
-    end
     assert.same({
       device_blocks = 2,
       device_bytes = 30,
@@ -649,7 +533,10 @@ describe("the CUDA stand-in", function()
       registrations = 1,
       events = 1,
       streams = 1,
-    }, added)
+      modules = 0,
+      graphs = 0,
+      blas_handles = 0,
+    }, rig.added())
   end)
 
   describe("at exit", function()

@@ -1,5 +1,5 @@
 /* Page-locked host memory, allocated or registered. Nothing is really locked. */
-#include "double.h"
+#include "capture.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +36,7 @@ static page_access access_to(uintptr_t address, size_t size) {
 
 static CUresult allocate_pinned(void **pointer, size_t size) {
   REQUIRE(pointer != NULL && size > 0);
+  TRY(capture_check_unsafe_call());
   /* Poisoning touches every page, so more than this could get the process killed. */
   size_t limit = (size_t)sysconf(_SC_PHYS_PAGES) / 2 * page_size();
   if (size > limit - ledger_bytes(RESOURCE_PINNED_MEMORY)) return CUDA_ERROR_OUT_OF_MEMORY;
@@ -65,6 +66,7 @@ CUresult cuMemAllocHost(void **pointer, size_t size) {
 CUresult cuMemFreeHost(void *pointer) {
   ENTER(cuMemFreeHost);
   if (!pointer) return CUDA_SUCCESS;
+  TRY(capture_check_stalling_call());
   block *memory;
   TRY(block_to_release(RESOURCE_PINNED_MEMORY, (uintptr_t)pointer, &memory));
   block_release(memory);
@@ -78,6 +80,7 @@ static bool shares_page_with_block(uintptr_t address, size_t size) {
 
 CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
   ENTER(cuMemHostRegister);
+  TRY(capture_check_unsafe_call());
   uintptr_t address = (uintptr_t)pointer;
   REQUIRE(pointer != NULL && size > 0 && size <= UINTPTR_MAX - address);
   REQUIRE(!(flags & ~(CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP |
@@ -96,6 +99,7 @@ CUresult cuMemHostRegister(void *pointer, size_t size, unsigned flags) {
 
 CUresult cuMemHostUnregister(void *pointer) {
   ENTER(cuMemHostUnregister);
+  TRY(capture_check_unsafe_call());
   block *memory;
   TRY(block_to_release(RESOURCE_REGISTRATION, (uintptr_t)pointer, &memory));
   bool is_mapped = access_to(memory->address, memory->resource.size) != PAGES_INACCESSIBLE;

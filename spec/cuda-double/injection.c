@@ -1,5 +1,5 @@
-/* Failures on request. */
-#include "double.h"
+/* Failures on request, and the errors that last. */
+#include "capture.h"
 
 typedef struct {
   entry_point entry;
@@ -38,6 +38,14 @@ CUresult injection_apply(entry_point entry, requirement needs) {
 
 CUresult injection_lasting_error(void) { return lasting_error; }
 
+void injection_start_lasting_error(CUresult code) { lasting_error = code; }
+
+bool injection_is_aimed(entry_point entry, CUresult code) {
+  for (size_t i = 0; i < injection_count; i++)
+    if (injections[i].entry == entry && injections[i].code == code) return true;
+  return false;
+}
+
 bool cuda_double_inject(const char *name, int code, uint64_t skip, int64_t times) {
   entry_point entry = entry_point_named(name);
   if (entry == ENTRY_UNKNOWN || code == CUDA_SUCCESS || times == 0) return false;
@@ -58,7 +66,11 @@ bool cuda_double_injection_fired(void) {
 bool cuda_double_clear_injections(void) {
   double_lock();
   bool fired = has_fired;
-  if (lasting_error != CUDA_SUCCESS) ledger_excuse_live();
+  if (lasting_error != CUDA_SUCCESS) {
+    queue_discard();
+    capture_abandon_all();
+    ledger_excuse_live();
+  }
   lasting_error = CUDA_SUCCESS;
   injection_count = 0;
   has_fired = false;

@@ -42,6 +42,9 @@ bool ledger_print_report(void) {
       [RESOURCE_REGISTRATION] = "registrations",
       [RESOURCE_EVENT] = "events",
       [RESOURCE_STREAM] = "streams",
+      [RESOURCE_MODULE] = "modules",
+      [RESOURCE_GRAPH] = "graphs",
+      [RESOURCE_BLAS_HANDLE] = "cuBLAS handles",
   };
   bool has_leaks = false;
   for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
@@ -62,6 +65,9 @@ cuda_double_resources cuda_double_live(void) {
       .registrations = live[RESOURCE_REGISTRATION].count,
       .events = live[RESOURCE_EVENT].count,
       .streams = live[RESOURCE_STREAM].count,
+      .modules = live[RESOURCE_MODULE].count,
+      .graphs = live[RESOURCE_GRAPH].count,
+      .blas_handles = live[RESOURCE_BLAS_HANDLE].count,
   };
   double_unlock();
   return resources;

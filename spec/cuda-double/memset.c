@@ -32,7 +32,7 @@ static CUresult submit_fill(CUdeviceptr address, const void *element, size_t ele
   fill *job = heap_zeroed(sizeof *job);
   *job = (fill){memory, address, count * element_size, element_size, {0}};
   memcpy(job->element, element, element_size);
-  queue_submit(target, &(work){.run = run_fill, .arguments = job, .uses = &memory, .use_count = 1});
+  stream_submit(target, &(work){run_fill, job, sizeof *job, &memory, 1});
   return CUDA_SUCCESS;
 }
 

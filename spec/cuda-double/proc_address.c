@@ -25,6 +25,7 @@ static const signature signatures[] = {
 #endif
     {"cuCtxGetDevice", 13000, (any_function)cuCtxGetDevice_v2},
     {"cuCtxSynchronize", 13000, (any_function)cuCtxSynchronize_v2},
+    {"cuStreamGetCtx", 12050, NULL},
 };
 
 static any_function newest_signature(const char *name, int version) {

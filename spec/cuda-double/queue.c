@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* A real driver also blocks a caller that runs too far ahead. */
-enum { MAX_PENDING = 16384, MAX_STAGED_BYTES = 256 << 20 };
+enum { MAX_PENDING = 16384, MAX_HELD_BYTES = 256 << 20 };
 
 typedef struct operation {
   ticket number;
@@ -16,7 +16,7 @@ typedef struct operation {
   size_t after_count, after_capacity;
   void (*run)(void *arguments); /* NULL for a mark */
   void *arguments;
-  size_t staged_size;
+  size_t size, *users;
   bool is_done;
   struct operation *waiter; /* links the stack of run_with_dependencies */
   size_t use_count;
@@ -25,7 +25,7 @@ typedef struct operation {
 
 static operation **pending; /* by ascending number */
 static size_t pending_count, pending_capacity;
-static size_t work_count, staged_bytes;
+static size_t work_count, held_bytes;
 static ticket last_number;
 
 static size_t first_index_from(ticket number) {
@@ -56,7 +56,8 @@ static operation *latest_dependency(operation *op) {
 static void finish(operation *op) {
   for (size_t i = 0; i < op->use_count; i++) op->uses[i]->queued_uses--;
   if (op->run) work_count--;
-  staged_bytes -= op->staged_size;
+  if (op->users) --*op->users;
+  held_bytes -= op->size;
   op->is_done = true;
 }
 
@@ -71,7 +72,7 @@ static void run_with_dependencies(operation *op) {
       op = dependency;
       continue;
     }
-    if (op->run) op->run(op->arguments);
+    if (op->run && injection_lasting_error() == CUDA_SUCCESS) op->run(op->arguments);
     finish(op);
     op = op->waiter;
   }
@@ -96,7 +97,7 @@ static void sweep(void) {
 }
 
 static void limit_backlog(void) {
-  while (pending_count >= MAX_PENDING || staged_bytes > MAX_STAGED_BYTES) {
+  while (pending_count >= MAX_PENDING || held_bytes > MAX_HELD_BYTES) {
     for (size_t i = (pending_count + 1) / 2; i-- > 0;) run_with_dependencies(pending[i]);
     sweep();
   }
@@ -142,13 +143,15 @@ ticket queue_submit(stream *target, const work *job) {
   operation *op = new_operation(target, job->use_count);
   op->run = job->run;
   op->arguments = job->arguments;
-  op->staged_size = job->staged_size;
+  op->size = job->size;
+  op->users = job->users;
+  if (op->users) ++*op->users;
   for (size_t i = 0; i < job->use_count; i++) {
     op->uses[i] = job->uses[i];
     op->uses[i]->queued_uses++;
   }
   work_count++;
-  staged_bytes += job->staged_size;
+  held_bytes += job->size;
   return append(target, op);
 }
 
@@ -169,24 +172,28 @@ ticket queue_tail(stream *target) {
   return target->last;
 }
 
-void queue_run(ticket goal) {
+bool queue_is_pending(ticket asked) { return find_pending(asked) != NULL; }
+
+CUresult queue_run(ticket goal) {
   operation *op = find_pending(goal);
-  if (!op) return;
-  run_with_dependencies(op);
-  sweep();
+  if (op) {
+    run_with_dependencies(op);
+    sweep();
+  }
+  return injection_lasting_error();
 }
 
-void queue_run_context(const context *owner) {
+CUresult queue_run_context(const context *owner) {
   for (size_t i = pending_count; i-- > 0;)
     if (pending[i]->owner == owner) run_with_dependencies(pending[i]);
   sweep();
+  return injection_lasting_error();
 }
 
 CUresult queue_poll(ticket goal, unsigned *polls) {
   if (find_pending(goal) && ++*polls <= CUDA_DOUBLE_POLLS) return CUDA_ERROR_NOT_READY;
   *polls = 0;
-  queue_run(goal);
-  return CUDA_SUCCESS;
+  return queue_run(goal);
 }
 
 void queue_discard(void) {
