@@ -10,18 +10,20 @@ local gpu = { MIB = 1024 * 1024 }
 
 gpu.OUT_OF_MEMORY, gpu.DEINITIALIZED, gpu.ILLEGAL_ADDRESS, gpu.UNKNOWN = 2, 4, 700, 999
 
+local MAJOR, MINOR = 75, 76 -- the attributes that hold the compute capability
+
 local ballast
 
--- Keeps a real card busy for some milliseconds, so that what is queued next stays pending. The
--- stand-in needs no help with that.
-function gpu.stall()
+-- Keeps a stream of a real card (by default the legacy one) busy for some milliseconds, so that
+-- what is queued next stays pending. The stand-in needs no help with that.
+function gpu.stall(stream)
   if double then
     return
   end
   local size = 64 * gpu.MIB
   ballast = ballast or { device = foreign.alloc(size), host = foreign.alloc_pinned(size) }
   for _ = 1, 4 do
-    foreign.copy_async(ballast.device, ballast.host, size)
+    foreign.copy_async(ballast.device, ballast.host, size, stream)
   end
 end
 
@@ -44,6 +46,30 @@ function gpu.settle()
   lt.empty_cache()
 end
 
+local host_releases = {}
+
+local function release_after_spec(release, resource)
+  table.insert(host_releases, function()
+    foreign.synchronize()
+    release(resource)
+  end)
+  return resource
+end
+
+-- A "blocking" or "non_blocking" stream of the host's on device 0. It lasts until the spec ends.
+function gpu.host_stream(kind)
+  return release_after_spec(foreign.destroy_stream, foreign.create_stream(kind))
+end
+
+-- A kernel of the host's on device 0, for foreign.launch. It lasts until the spec ends.
+function gpu.host_kernel(source, name)
+  local major, minor = foreign.device_attribute(MAJOR), foreign.device_attribute(MINOR)
+  local compiled = foreign.compile(source, { ("-arch=sm_%d%d"):format(major, minor) })
+  assert.equal("NVRTC_SUCCESS", compiled.status, compiled.log)
+  local module = release_after_spec(foreign.unload_module, foreign.load_module(compiled.cubin))
+  return foreign.find_kernel(module, name)
+end
+
 -- Like describe. Each spec starts settled, and must leave no violation and no context current.
 function gpu.describe(name, body)
   busted.describe(name, function()
@@ -57,6 +83,9 @@ function gpu.describe(name, body)
       end
       lt.set_memory_limit(nil, "cuda")
       gpu.settle()
+      while #host_releases > 0 do
+        table.remove(host_releases)()
+      end
       gpu.assert_no_violation()
       assert.is_nil((foreign.current_context()))
     end)
