@@ -97,14 +97,13 @@ static void list_parameters(function *kernel) {
 
 void ptx_complete_facts(ptx_module *module) {
   size_t marks = (size_t)module->functions.count + module->variables[SHARED].count;
-  bool *is_counted = ptx_allocate(marks);
   for (uint32_t i = 0; i < module->functions.count; i++) {
     function *kernel = &module->functions.items[i];
     if (!kernel->is_entry) continue;
-    memset(is_counted, 0, marks);
+    bool *is_counted = ptx_or_abort(calloc(marks, sizeof(bool)));
     kernel->facts.shared_bytes = shared_bytes_under(module, i, is_counted);
+    free(is_counted);
     kernel->facts.local_bytes = kernel->frame.local_bytes;
     list_parameters(kernel);
   }
-  free(is_counted);
 }

@@ -9,10 +9,14 @@ LANEWISE(subtract_f32, bits_of_float(as_float(a) - as_float(b)))
 LANEWISE(multiply_f32, bits_of_float(as_float(a) * as_float(b)))
 LANEWISE(divide_f32, bits_of_float(as_float(a) / as_float(b)))
 LANEWISE(fuse_f32, bits_of_float(fmaf(as_float(a), as_float(b), as_float(c))))
+LANEWISE(negate_f32, bits_of_float(-as_float(a)))
+LANEWISE(absolute_f32, bits_of_float(fabsf(as_float(a))))
 LANEWISE(add_f64, bits_of_double(as_double(a) + as_double(b)))
 LANEWISE(subtract_f64, bits_of_double(as_double(a) - as_double(b)))
 LANEWISE(multiply_f64, bits_of_double(as_double(a) * as_double(b)))
 LANEWISE(fuse_f64, bits_of_double(fma(as_double(a), as_double(b), as_double(c))))
+LANEWISE(negate_f64, bits_of_double(-as_double(a)))
+LANEWISE(absolute_f64, bits_of_double(fabs(as_double(a))))
 LANEWISE(copy_sign, (b & type.mask >> 1) | (a & ~(type.mask >> 1)))
 
 /* Rounds to odd, so that a second rounding to a narrower format gives what a single one would. The
@@ -95,7 +99,11 @@ const opcode ptx_real_opcodes[] = {
     {"fma", "dsss", ONLY(F64), fuse_f64, .is_plain_only = true},
     {"fma", "dsss", REALS, compute, .real = fma},
     {"mad", "dsss", REALS, compute, .real = fma},
+    {"neg", "ds", ONLY(F32), negate_f32, .is_plain_only = true},
+    {"neg", "ds", ONLY(F64), negate_f64, .is_plain_only = true},
     {"neg", "ds", REALS, compute, .real = negation},
+    {"abs", "ds", ONLY(F32), absolute_f32, .is_plain_only = true},
+    {"abs", "ds", ONLY(F64), absolute_f64, .is_plain_only = true},
     {"abs", "ds", REALS, compute, .real = magnitude},
     {"min", "dss", REALS, compute, .real = minimum},
     {"max", "dss", REALS, compute, .real = maximum},

@@ -26,8 +26,9 @@ static bool rounds_away(rounding mode, bool is_negative) {
   return mode == (is_negative ? DOWNWARD : UPWARD);
 }
 
-/* Divides by 2 ^ `dropped`, which is from 1 to 63. */
+/* Divides by 2 ^ `dropped`, which is at most 63. */
 static uint64_t drop_bits(uint64_t magnitude, int dropped, bool is_negative, rounding mode) {
+  if (dropped <= 0) return magnitude;
   uint64_t kept = magnitude >> dropped, rest = magnitude - (kept << dropped);
   if (mode == TO_NEAREST) return kept + (rest + (kept & 1) > 1ull << (dropped - 1));
   return kept + (rest && rounds_away(mode, is_negative));
@@ -68,8 +69,7 @@ double ptx_round_to_integral(double value, rounding mode) {
 
 double ptx_round_integer(value_type type, uint64_t magnitude, bool is_negative, rounding mode) {
   int dropped = 63 - __builtin_clzll(magnitude | 1) - format_of(type).fraction_bits;
-  double rounded = dropped <= 0 ? (double)magnitude
-                                : (double)drop_bits(magnitude, dropped, is_negative, mode) *
-                                      (double)(1ull << dropped);
+  double unit = dropped > 0 ? (double)(1ull << dropped) : 1;
+  double rounded = (double)drop_bits(magnitude, dropped, is_negative, mode) * unit;
   return is_negative ? -rounded : rounded;
 }
