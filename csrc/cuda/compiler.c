@@ -13,6 +13,10 @@
 /* Changes whenever the same description would give other bytes. */
 #define FORMAT_VERSION 1
 
+/* In a folder that does not exist. NVRTC would otherwise include files from the working folder, and
+ * the cache could not see them change. */
+#define PROGRAM_NAME "<luatensor>/kernel.cu"
+
 #define MOST_ARCHITECTURES 128
 #define LONGEST_QUOTE 120
 
@@ -140,17 +144,29 @@ static void summarize(const char *log, char *out, size_t size) {
   }
 }
 
+/* NVRTC looks the expressions up in a file of its own, after the source. Cuts the log there, and
+ * gives the first complaint about them if the source has drawn none. */
+static const char *cut_at_expressions(char *log) {
+  char *first = strstr(log, "__nv_name_map(");
+  if (!first) return NULL;
+  first[strcspn(first, "\n")] = '\0';
+  const char *complaint = first == log ? strstr(first, "error: ") : NULL;
+  if (first != log) *first = '\0';
+  return complaint ? complaint + strlen("error: ") : NULL;
+}
+
 static lt_status explain(lt_context *ctx, nvrtcProgram program, nvrtcResult result) {
   size_t size = 0;
   char summary[sizeof ctx->message - 128] = "";
+  const char *fault = "the source does not compile";
   char *log = nvrtc.GetProgramLogSize(program, &size) == NVRTC_SUCCESS ? calloc(size + 1, 1) : NULL;
   if (log && nvrtc.GetProgramLog(program, log) == NVRTC_SUCCESS) {
-    summarize(log, summary, sizeof summary);
+    const char *complaint = cut_at_expressions(log);
+    if (complaint) fault = "the name is not that of one __global__ function";
+    summarize(complaint ? complaint : log, summary, sizeof summary);
   }
   free(log);
-  if (result == NVRTC_ERROR_COMPILATION) {
-    return lt_refuse(ctx, "the source does not compile:%s", summary);
-  }
+  if (result == NVRTC_ERROR_COMPILATION) return lt_refuse(ctx, "%s:%s", fault, summary);
   return lt_fail(ctx, result == NVRTC_ERROR_OUT_OF_MEMORY ? LT_ERROR_MEMORY : LT_ERROR_DEVICE,
                  "nvrtcCompileProgram failed with %s%s", nvrtc.GetErrorString(result), summary);
 }
@@ -173,11 +189,15 @@ static lt_status run(lt_context *ctx, nvrtcProgram program, const lt_recipe *rec
     }
   }
   options list = language_options(recipe);
-  char machine[32], includes[PATH_MAX];
+  char machine[32], includes[PATH_MAX], templates[PATH_MAX];
   snprintf(machine, sizeof machine, "-arch=%s_%d", is_native ? "sm" : "compute", target);
   add(&list, machine);
   snprintf(includes, sizeof includes, "-I%s", lt_toolkit_includes);
-  if (!recipe->is_generated) add(&list, includes);
+  snprintf(templates, sizeof templates, "-I%s/cccl", lt_toolkit_includes);
+  if (!recipe->is_generated) {
+    add(&list, includes);
+    add(&list, templates); /* where CUDA 13 keeps <cuda/std/...> and CUB */
+  }
   /* From 12.9 on, NVRTC would start the driver to keep a cache of its own. */
   if (nvrtc.major * 100 + nvrtc.minor >= 1209) add(&list, "--no-cache");
   nvrtcResult result = nvrtc.CompileProgram(program, list.count, list.at);
@@ -224,7 +244,7 @@ lt_status lt_compile(lt_context *ctx, const lt_recipe *recipe, int architecture,
   /* For a device that NVRTC does not know, the driver finishes the job from PTX. */
   bool is_native = target == architecture;
   nvrtcProgram program;
-  LT_TRY(NVRTC(ctx, CreateProgram, &program, recipe->source, "kernel.cu", header_count(recipe),
+  LT_TRY(NVRTC(ctx, CreateProgram, &program, recipe->source, PROGRAM_NAME, header_count(recipe),
                lt_header_texts, lt_header_names));
   lt_status status = run(ctx, program, recipe, target, is_native);
   if (status == LT_OK) status = write_symbols(ctx, program, recipe, out);

@@ -84,7 +84,7 @@ static lt_status multiply_rows(lt_context *ctx, lt_device device, const lt_produ
 static lt_status queue_products(lt_context *ctx, lt_queue *queue, lt_plan *batches,
                                 const lt_product *p, const lt_tensor *workspace) {
   const lt_operand *operands = batches->operands;
-  for (int i = OUT; i <= RIGHT; i++) {
+  for (int i = RIGHT; i >= OUT; i--) { /* reads first, as in a launch */
     LT_TRY(lt_queue_access(ctx, queue, (lt_access){operands[i].storage, i == OUT}));
   }
   LT_TRY(lt_queue_access(ctx, queue, (lt_access){workspace->storage, true}));
