@@ -3,6 +3,7 @@
 #include "bind/anchor.h"
 #include "bind/lua_allocator.h"
 #include "bind/pacer.h"
+#include "bind/streams.h"
 #include "core/backend.h"
 #include "core/host_memory.h"
 
@@ -88,6 +89,7 @@ LT_NOINLINE static lt_status allocate_from_lua(lua_State *L, ltl_handle *h,
     status = attach_storage(h, &source, address, nbytes, zeroed);
     if (status == LT_OK) ltl_hold_allocation(L, h->link, anchor);
     else give_back(L, h->state);
+    if (status == LT_OK) ltl_graph_note(L, handle, h);
   }
   lua_settop(L, handle);
   return status;
@@ -112,6 +114,7 @@ static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement
   lt_pool *pool = &lt_host_pool;
   if (placement->device != LT_CPU || placement->is_pinned || placement->allocator) {
     ltl_check_open(L, h->state);
+    ltl_select_streams(L, h->state);
     lt_device device = placement->device;
     ltl_check_status(L, lt_backend_of(device)->open(&h->state->ctx, device, &pool));
     if (placement->is_pinned) pool = lt_pinned_pool();

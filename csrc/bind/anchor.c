@@ -91,23 +91,29 @@ static void fire_now(lua_State *L, ltl_state *state, int anchor) {
   }
 }
 
-void ltl_anchor_fire(lua_State *L, ltl_state *state, int anchor) {
-  lua_checkstack(L, LUA_MINSTACK);
+void ltl_anchors_resume(lua_State *L, ltl_state *state) {
   ltl_push_slot(L, state, LTL_POSTPONED);
   int postponed = lua_gettop(L);
-  if (state->callback_depth >= MAX_CALLBACK_DEPTH) {
-    lua_pushvalue(L, anchor);
-    lua_rawseti(L, postponed, (int)ltl_rawlen(L, postponed) + 1);
-  } else {
-    fire_now(L, state, anchor);
-    for (int last; state->callback_depth == 0 && (last = (int)ltl_rawlen(L, postponed)) > 0;) {
-      lua_rawgeti(L, postponed, last);
-      lua_pushnil(L);
-      lua_rawseti(L, postponed, last);
-      fire_now(L, state, postponed + 1);
-      lua_pop(L, 1);
-    }
+  for (int last; state->callback_depth == 0 && (last = (int)ltl_rawlen(L, postponed)) > 0;) {
+    lua_rawgeti(L, postponed, last);
+    lua_pushnil(L);
+    lua_rawseti(L, postponed, last);
+    fire_now(L, state, postponed + 1);
+    lua_pop(L, 1);
   }
+  lua_pop(L, 1);
+}
+
+void ltl_anchor_fire(lua_State *L, ltl_state *state, int anchor) {
+  lua_checkstack(L, LUA_MINSTACK);
+  if (state->callback_depth < MAX_CALLBACK_DEPTH && !state->ctx.capture) {
+    fire_now(L, state, anchor);
+    ltl_anchors_resume(L, state);
+    return;
+  }
+  ltl_push_slot(L, state, LTL_POSTPONED);
+  lua_pushvalue(L, anchor);
+  lua_rawseti(L, -2, (int)ltl_rawlen(L, -2) + 1);
   lua_pop(L, 1);
 }
 

@@ -43,6 +43,9 @@ void ltl_anchor_settle(lua_State *L, ltl_link *link);
 /* Runs and empties the anchor at `anchor`. An error goes to the error handler. */
 void ltl_anchor_fire(lua_State *L, ltl_state *state, int anchor);
 
+/* Fires those that were put off. */
+void ltl_anchors_resume(lua_State *L, ltl_state *state);
+
 /* Call before giving out a reference to the storage of the handle at `index`, and settle if that
  * then fails. */
 void ltl_anchor_lease(lua_State *L, int index, const ltl_handle *h);

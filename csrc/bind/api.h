@@ -15,7 +15,15 @@ extern const luaL_Reg ltl_describe_methods[], ltl_access_methods[], ltl_view_met
 extern const luaL_Reg ltl_elementwise_methods[], ltl_reduce_methods[], ltl_index_methods[],
     ltl_algebra_methods[], ltl_join_functions[];
 
-extern const luaL_Reg ltl_storage_methods[], ltl_cuda_functions[];
+extern const luaL_Reg ltl_storage_methods[], ltl_stream_tensor_methods[];
+
+/* These make up lt.cuda. */
+extern const luaL_Reg ltl_cuda_functions[], ltl_stream_functions[], ltl_graph_functions[],
+    ltl_kernel_functions[];
+
+/* Names that start with two underscores are metamethods. */
+extern const luaL_Reg ltl_stream_methods[], ltl_event_methods[], ltl_graph_methods[],
+    ltl_kernel_methods[];
 
 typedef struct ltl_operator {
   const char *event, *name;

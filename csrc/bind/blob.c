@@ -5,6 +5,7 @@
 #include "bind/foreign.h"
 #include "bind/lua_allocator.h"
 #include "bind/pacer.h"
+#include "bind/streams.h"
 
 #include <inttypes.h>
 
@@ -104,6 +105,7 @@ static int cancel_finalizer(lua_State *L) {
 static void attach_foreign(lua_State *L, ltl_handle *h, lt_device device, char *data,
                            int64_t nbytes) {
   ltl_state *state = h->state;
+  ltl_select_streams(L, state);
   ltl_link *link = ltl_check_new_link(L, state);
   lt_status status = lt_storage_wrap(&state->ctx, device, data, nbytes, &link->storage);
   if (status != LT_OK) ltl_discard_link(state, link);

@@ -27,9 +27,11 @@ static const lt_tensor *add_made(ltl_call *call, const ltl_handle *h) {
 
 const lt_tensor *ltl_call_tensor_or_list(ltl_call *call, int index, lt_dtype dtype) {
   if (!lua_istable(call->L, index)) return ltl_call_tensor(call, index);
+  ltl_call_check(call);
+  lt_device device = lt_tensor_device(&call->tensors[0]);
   /* Booleans stay what they are, so that they are refused as a bool tensor would be. */
   ltl_placement placement = {
-      .dtype = ltl_default_dtype(call->L, index) == LT_BOOL ? LT_BOOL : dtype, .device = LT_CPU};
+      .dtype = ltl_default_dtype(call->L, index) == LT_BOOL ? LT_BOOL : dtype, .device = device};
   return add_made(call,
                   ltl_push_from_nested(call->L, index, &placement, &call->tensors[call->count]));
 }

@@ -30,7 +30,7 @@ lt_tensor *ltl_call_tensor(ltl_call *call, int index);
 /* A tensor or a number. */
 lt_argument ltl_call_argument(ltl_call *call, int index);
 
-/* A tensor, or a Lua list, which is pushed as a new tensor of `dtype`. */
+/* A tensor, or a Lua list, which is pushed as a new tensor of `dtype` beside the call's first. */
 const lt_tensor *ltl_call_tensor_or_list(ltl_call *call, int index, lt_dtype dtype);
 
 /* Raises if Lua has freed one of the tensors since it was read. */

@@ -2,6 +2,7 @@
 #include "bind/api.h"
 #include "bind/convert.h"
 #include "bind/tables.h"
+#include "core/backend.h"
 #include "core/copy.h"
 #include "core/random.h"
 #include "core/sequence.h"
@@ -68,39 +69,22 @@ static int l_zeros_like(lua_State *L) { return from_model(L, ZEROS); }
 static int l_ones_like(lua_State *L) { return from_model(L, ONES); }
 static int l_full_like(lua_State *L) { return from_model(L, GIVEN); }
 
-/* Writes packed values into host memory. */
-typedef void producer(lt_context *ctx, void *recipe, const lt_tensor *t);
-
-static int push_produced(lua_State *L, const ltl_placement *placement, int ndim,
-                         const int64_t *shape, producer *produce, void *recipe) {
-  lt_tensor t, on_host;
-  lt_context *ctx = ltl_context(L);
-  ltl_push_new_tensor(L, placement, ndim, shape, false, &t);
-  if (placement->device == LT_CPU) {
-    produce(ctx, recipe, &t);
-    return 1;
-  }
-  lt_status status = lt_tensor_new(ctx, LT_CPU, t.dtype, ndim, shape, &on_host);
-  if (status == LT_OK) {
-    produce(ctx, recipe, &on_host);
-    status = lt_copy(ctx, &t, &on_host, true);
-    lt_storage_release(ctx, on_host.storage);
-  }
-  ltl_check_result(L, lua_gettop(L), status);
+static int push_sequence(lua_State *L, const lt_sequence *sequence,
+                         const ltl_placement *placement) {
+  lt_tensor t;
+  ltl_push_new_tensor(L, placement, 1, &sequence->count, false, &t);
+  const lt_compute *compute = lt_backend_of(placement->device)->compute;
+  if (sequence->count == 0) return 1;
+  ltl_check_result(L, lua_gettop(L), compute->enumerate(ltl_context(L), sequence, &t));
   return 1;
 }
 
-static void produce_sequence(lt_context *ctx, void *sequence, const lt_tensor *t) {
-  (void)ctx;
-  lt_sequence_write(sequence, t->storage->data);
-}
-
-static int push_sequence(lua_State *L, lt_sequence *sequence, const ltl_placement *placement) {
-  return push_produced(L, placement, 1, &sequence->count, produce_sequence, sequence);
-}
-
-static void produce_draw(lt_context *ctx, void *draw, const lt_tensor *t) {
-  lt_draw_write(ctx, draw, t->dtype, lt_tensor_numel(t), t->storage->data);
+static int push_draw(lua_State *L, const ltl_placement *placement, const lt_dims *shape,
+                     lt_draw *draw) {
+  lt_tensor t;
+  ltl_push_new_tensor(L, placement, shape->count, shape->at, false, &t);
+  ltl_check_result(L, lua_gettop(L), lt_draw_into(ltl_context(L), draw, &t));
+  return 1;
 }
 
 static int draw_reals(lua_State *L, lt_distribution distribution) {
@@ -109,7 +93,7 @@ static int draw_reals(lua_State *L, lt_distribution distribution) {
   ltl_placement placement = ltl_check_placement(L, next, LT_FLOAT32, LT_CPU);
   lt_draw draw;
   ltl_check_status(L, lt_draw_reals(ltl_context(L), distribution, placement.dtype, &draw));
-  return push_produced(L, &placement, shape.count, shape.at, produce_draw, &draw);
+  return push_draw(L, &placement, &shape, &draw);
 }
 
 static int l_rand(lua_State *L) { return draw_reals(L, LT_UNIFORM); }
@@ -122,7 +106,7 @@ static int l_randint(lua_State *L) {
   ltl_placement placement = ltl_check_placement(L, 4, LT_INT64, LT_CPU);
   lt_draw draw;
   ltl_check_status(L, lt_draw_wholes(ltl_context(L), low, high, placement.dtype, &draw));
-  return push_produced(L, &placement, shape.count, shape.at, produce_draw, &draw);
+  return push_draw(L, &placement, &shape, &draw);
 }
 
 static int l_manual_seed(lua_State *L) {

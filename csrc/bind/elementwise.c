@@ -153,6 +153,11 @@ static int run_for_ffi(int op, ltl_handle *target, const ltl_handle *a, const lt
   if (!ltl_is_live(target) || !ltl_is_live(a) || (b && !ltl_is_live(b)) || (c && !ltl_is_live(c))) {
     return false;
   }
+  /* Only the C function knows the coroutine, and can show its operands to a capture. */
+  const ltl_state *state = target->state;
+  if (state->recordings ||
+      (state->stream_choices && lt_storage_device(target->link->storage) != LT_CPU))
+    return false;
   ltl_operands operands;
   operands.handles[0] = a;
   operands.handles[1] = b;

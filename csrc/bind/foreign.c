@@ -62,6 +62,16 @@ bool ltl_find_address(lua_State *L, int index, ltl_foreign *out) {
   return true;
 }
 
+void *ltl_check_opaque(lua_State *L, int index, const char *what) {
+  ltl_foreign found;
+  if (!ltl_find_address(L, index, &found) || found.is_lua_owned) {
+    ltl_raise(L, "%s must be a light userdata, a pointer cdata or {address = n}, got %s", what,
+              ltl_describe(L, index).chars);
+  }
+  lua_pop(L, 1);
+  return found.address;
+}
+
 ltl_c_deleter ltl_check_deleter(lua_State *L, int index) {
   if (ltl_is_callable(L, index)) return NULL;
   char *code = lua_islightuserdata(L, index) ? lua_touserdata(L, index) : NULL;

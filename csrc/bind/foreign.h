@@ -17,6 +17,9 @@ typedef struct ltl_foreign {
  */
 bool ltl_find_address(lua_State *L, int index, ltl_foreign *out);
 
+/* A pointer that is not to be read through, such as a stream. It may run Lua. */
+void *ltl_check_opaque(lua_State *L, int index, const char *what);
+
 typedef void (*ltl_c_deleter)(void *);
 
 /* The C function at `index`, with its library kept loaded, or NULL for a Lua callable. Raises for

@@ -5,6 +5,7 @@
 #include "bind/method_cache.h"
 #include "bind/pacer.h"
 #include "bind/scope.h"
+#include "bind/streams.h"
 #include "core/os.h"
 
 uint32_t ltl_seal_secret;
@@ -45,6 +46,14 @@ ltl_handle *ltl_check_handle(lua_State *L, int index, ltl_kind kind) {
 void ltl_check_usable(lua_State *L, const ltl_handle *h) {
   if (!ltl_is_live(h)) ltl_raise(L, "the %s was freed", name_of((ltl_kind)h->kind));
   ltl_check_status(L, lt_storage_check(&h->state->ctx, h->link->storage, h->end));
+  ltl_select_streams(L, h->state);
+}
+
+ltl_handle *ltl_check_slowly(lua_State *L, int index, ltl_kind kind, ltl_handle *live) {
+  ltl_handle *h = live ? live : ltl_check_handle(L, index, kind);
+  ltl_check_usable(L, h);
+  if (h->state->recordings) ltl_graph_note(L, index, h);
+  return h;
 }
 
 inline ltl_handle *ltl_push_handle(lua_State *L, ltl_state *state, ltl_kind kind, int ndim,

@@ -84,15 +84,19 @@ LT_INLINE ltl_handle *ltl_to_live(lua_State *L, int index, ltl_kind kind) {
 ltl_handle *ltl_to_handle(lua_State *L, int index, ltl_kind kind);
 ltl_handle *ltl_check_handle(lua_State *L, int index, ltl_kind kind);
 
-/* Raises unless the handle is live and its memory is there. */
+/* Raises unless the handle is live and its memory is there. Selects the coroutine's streams. */
 void ltl_check_usable(lua_State *L, const ltl_handle *h);
+
+/* `live` is what ltl_to_live gave. */
+ltl_handle *ltl_check_slowly(lua_State *L, int index, ltl_kind kind, ltl_handle *live);
+
+/* Lets a graph that is being captured keep the Lua objects behind a live handle. Runs no Lua. */
+void ltl_graph_note(lua_State *L, int index, const ltl_handle *h);
 
 LT_INLINE ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
   ltl_handle *h = ltl_to_live(L, index, kind);
-  if (LT_LIKELY(h && lt_storage_is_direct(h->link->storage, h->end))) return h;
-  if (!h) h = ltl_check_handle(L, index, kind);
-  ltl_check_usable(L, h);
-  return h;
+  bool is_plain = h && lt_storage_is_direct(h->link->storage, h->end) && !h->state->recordings;
+  return LT_LIKELY(is_plain) ? h : ltl_check_slowly(L, index, kind, h);
 }
 
 static inline void ltl_unpack(const ltl_handle *h, lt_tensor *t) {

@@ -1,8 +1,12 @@
 /* Opening the library in a Lua state, and closing it. */
 #include "bind/anchor.h"
 #include "bind/api.h"
+#include "bind/object.h"
 #include "bind/options.h"
 #include "bind/scope.h"
+#include "bind/streams.h"
+
+#include <ctype.h>
 
 #define REGISTRY_KEY "luatensor " LT_VERSION
 
@@ -58,7 +62,8 @@ static void create_slots(lua_State *L, ltl_state *state) {
     if (slot == LTL_ERROR_HANDLER) lua_pushboolean(L, false);
     else if (slot == LTL_OPTION_NUMBERS) ltl_push_option_numbers(L);
     else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE) ltl_push_weak_table(L, "v");
-    else if (slot == LTL_SCOPES || slot == LTL_ANCHORS || slot == LTL_OUTGROWN_DIMS)
+    else if (slot == LTL_SCOPES || slot == LTL_ANCHORS || slot == LTL_OUTGROWN_DIMS ||
+             slot == LTL_STREAM_CHOICES)
       ltl_push_weak_table(L, "k");
     else lua_newtable(L);
     state->slots[slot] = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -117,6 +122,34 @@ static void fill_other_metatables(lua_State *L, const ltl_state *state) {
   lua_pop(L, 3);
 }
 
+static void set_release(lua_State *L, const char *field, ltl_class class, lua_CFunction function) {
+  push_upvalues(L, "free");
+  lua_pushinteger(L, class);
+  lua_pushcclosure(L, function, 4);
+  lua_setfield(L, -2, field);
+}
+
+static void fill_class(lua_State *L, const ltl_state *state, ltl_class class,
+                       const luaL_Reg *entries) {
+  const char *name = ltl_class_name(class);
+  ltl_push_slot(L, state, LTL_CLASS_METATABLES + class);
+  lua_newtable(L);
+  set_release(L, "free", class, ltl_free_object);
+  for (; entries->name; entries++) {
+    bool is_event = entries->name[0] == '_';
+    lua_pushvalue(L, is_event ? -2 : -1);
+    set_named(L, entries->name, is_event ? name : entries->name, entries->func);
+    lua_pop(L, 1);
+  }
+  lua_setfield(L, -2, "__index");
+  set_release(L, "__close", class, ltl_free_object);
+  lua_pushfstring(L, "luatensor.%c%s", toupper(name[0]), name + 1);
+  lua_insert(L, -2);
+  protect_metatable(L, lua_tostring(L, -2), NULL);
+  set_release(L, "__gc", class, ltl_finalize_object);
+  lua_pop(L, 2);
+}
+
 static int call_cuda_table(lua_State *L) {
   lua_remove(L, 1);
   return ltl_to_cuda(L);
@@ -128,7 +161,8 @@ static void push_module(lua_State *L) {
                                         ltl_lifetime_functions, ltl_storage_functions,
                                         ltl_runtime_functions, ltl_join_functions, NULL});
   lua_newtable(L);
-  set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, NULL});
+  set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, ltl_stream_functions,
+                                        ltl_graph_functions, ltl_kernel_functions, NULL});
   lua_newtable(L);
   set_named(L, "__call", "cuda", call_cuda_table);
   lua_setmetatable(L, -2);
@@ -153,6 +187,8 @@ static void push_internals(lua_State *L, const ltl_state *state) {
   lua_setfield(L, -2, "ops");
   set_named(L, "open_scope", "scope", ltl_open_scope);
   set_named(L, "close_scope", "scope", ltl_close_scope);
+  set_named(L, "enter_stream", "with_stream", ltl_enter_stream);
+  set_named(L, "leave_stream", "with_stream", ltl_leave_stream);
   set_named(L, "format_float", "tostring", ltl_format_float);
   set_named(L, "get_printable", "tostring", ltl_get_printable);
 }
@@ -167,13 +203,17 @@ static int open_library(lua_State *L) {
 
   const ltl_state *state = push_state(L);
   lua_newtable(L);
-  set_functions(L, (const luaL_Reg *[]){ltl_describe_methods, ltl_access_methods, ltl_view_methods,
-                                        ltl_convert_methods, ltl_pointer_methods,
-                                        ltl_lifetime_methods, ltl_storage_tensor_methods,
-                                        ltl_elementwise_methods, ltl_reduce_methods,
-                                        ltl_index_methods, ltl_algebra_methods, NULL});
+  set_functions(L, (const luaL_Reg *[]){
+                       ltl_describe_methods, ltl_access_methods, ltl_view_methods,
+                       ltl_convert_methods, ltl_pointer_methods, ltl_lifetime_methods,
+                       ltl_storage_tensor_methods, ltl_elementwise_methods, ltl_reduce_methods,
+                       ltl_index_methods, ltl_algebra_methods, ltl_stream_tensor_methods, NULL});
   fill_tensor_metatable(L);
   fill_other_metatables(L, state);
+  fill_class(L, state, LTL_STREAM, ltl_stream_methods);
+  fill_class(L, state, LTL_EVENT, ltl_event_methods);
+  fill_class(L, state, LTL_GRAPH, ltl_graph_methods);
+  fill_class(L, state, LTL_KERNEL, ltl_kernel_methods);
   push_module(L);
   lua_pushvalue(L, SETUP);
   lua_pushvalue(L, MODULE);

@@ -13,7 +13,7 @@ void ltl_push_option_numbers(lua_State *L) {
   }
 }
 
-static _Noreturn void raise_unknown(lua_State *L, int key, uint32_t allowed) {
+static _Noreturn void raise_unknown(lua_State *L, int key, uint64_t allowed) {
   if (lua_type(L, key) != LUA_TSTRING) {
     ltl_raise(L, "options must all be named, but the table has the key %s",
               ltl_describe(L, key).chars);
@@ -29,13 +29,13 @@ static _Noreturn void raise_unknown(lua_State *L, int key, uint32_t allowed) {
             used ? known : "none");
 }
 
-ltl_options ltl_read_options(lua_State *L, int index, uint32_t allowed) {
+ltl_options ltl_read_options(lua_State *L, int index, uint64_t allowed) {
   ltl_options options = {{0}};
   if (lua_isnil(L, index)) return options;
   if (!lua_istable(L, index)) {
     ltl_raise(L, "the options must be a table, got %s", ltl_describe(L, index).chars);
   }
-  luaL_checkstack(L, __builtin_popcount(allowed) + LUA_MINSTACK, NULL);
+  luaL_checkstack(L, __builtin_popcountll(allowed) + LUA_MINSTACK, NULL);
   ltl_push_slot(L, ltl_state_of(L), LTL_OPTION_NUMBERS);
   int numbers = lua_gettop(L), key = numbers + 1;
   for (lua_pushnil(L); lua_next(L, index); key++) {
@@ -50,7 +50,7 @@ ltl_options ltl_read_options(lua_State *L, int index, uint32_t allowed) {
   return options;
 }
 
-ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed,
+ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint64_t allowed,
                                       int *dim) {
   bool has_dim = !lua_istable(L, index);
   *dim =

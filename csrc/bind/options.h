@@ -6,10 +6,10 @@
 
 /* clang-format off */
 #define LTL_OPTIONS(X)                                                                             \
-  X(allocate) X(allocator) X(alpha) X(atol) X(byte_offset) X(byte_strides)              \
+  X(allocate) X(allocator) X(alpha) X(atol) X(block) X(byte_offset) X(byte_strides)     \
   X(contiguous) X(correction) X(deallocate) X(deleter) X(descending) X(device) X(dtype)            \
-  X(equal_nan) X(keepdim) X(largest) X(nbytes) X(non_blocking) X(offset) X(out) X(owner) X(p)      \
-  X(pinned) X(readonly) X(rtol) X(shape) X(strides) X(writable)
+  X(equal_nan) X(grid) X(handle) X(keepdim) X(largest) X(nbytes) X(non_blocking) X(offset) X(out)  \
+  X(owner) X(p) X(pinned) X(readonly) X(rtol) X(shape) X(shared) X(strides) X(writable)
 /* clang-format on */
 
 typedef enum ltl_option {
@@ -17,7 +17,7 @@ typedef enum ltl_option {
   LTL_OPTIONS(LTL_OPTION_ENUMERATOR) LTL_OPTION_COUNT
 } ltl_option;
 
-#define LTL_ALLOW(name) (UINT32_C(1) << LTL_OPTION_##name)
+#define LTL_ALLOW(name) (UINT64_C(1) << LTL_OPTION_##name)
 
 /* Where each option's value lies on the stack, or 0 if it was not given. */
 typedef union ltl_options {
@@ -29,10 +29,10 @@ typedef union ltl_options {
 } ltl_options;
 
 /* Reads the table at `index`, and leaves its values on the stack. */
-ltl_options ltl_read_options(lua_State *L, int index, uint32_t allowed);
+ltl_options ltl_read_options(lua_State *L, int index, uint64_t allowed);
 
 /* Likewise for the last argument, which may be absent. */
-static inline ltl_options ltl_check_options(lua_State *L, int index, uint32_t allowed) {
+static inline ltl_options ltl_check_options(lua_State *L, int index, uint64_t allowed) {
   if (lua_gettop(L) < index) return (ltl_options){{0}};
   ltl_check_no_more(L, index);
   lua_settop(L, index);
@@ -40,7 +40,7 @@ static inline ltl_options ltl_check_options(lua_State *L, int index, uint32_t al
 }
 
 /* Reads a dimension, which is the last if it is left out, and the options after it. */
-ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint32_t allowed,
+ltl_options ltl_check_dim_and_options(lua_State *L, int index, int ndim, uint64_t allowed,
                                       int *dim);
 
 /* Whether the value at `index` is a table whose first key is a name. */

@@ -5,7 +5,6 @@
 #include "bind/quick.h"
 #include "core/lines.h"
 #include "cpu/cpu.h"
-#include "cpu/kernels.h"
 
 #include <inttypes.h>
 
@@ -77,9 +76,9 @@ static bool find_quickly(lua_State *L, lt_op extreme) {
   const ltl_handle *h = ltl_to_live(L, 1, LTL_TENSOR);
   int64_t count = h ? ltl_quick_numel(h) : 0, dim, place;
   if (!count) return false;
-  lt_lines lines = {ltl_quick_data(h), (lt_dtype)h->dtype, 1, count};
+  lt_lines lines = {NULL, ltl_quick_data(h), (lt_dtype)h->dtype, 1, count};
   if (lua_gettop(L) == 1) {
-    lt_cpu_find(&lines, extreme, &place);
+    lt_cpu_search(&lines, extreme, &place);
     ltl_push_integer(L, place);
     return true;
   }
@@ -93,7 +92,7 @@ static bool find_quickly(lua_State *L, lt_op extreme) {
   if (!ltl_is_live(h) || ltl_quick_numel(h) != count) return ltl_drop_result(L);
   lines.data = ltl_quick_data(h);
   lines.count = lt_tensor_numel(&t);
-  lt_cpu_find(&lines, extreme, (int64_t *)t.storage->data);
+  lt_cpu_search(&lines, extreme, (int64_t *)t.storage->data);
   return true;
 }
 

@@ -6,18 +6,11 @@ enum { PARENT = 1, COUNT };
 
 /* Pushes nil, false for a suspended scope, or the scope. */
 static void push_current(lua_State *L, const ltl_state *state) {
-  ltl_push_slot(L, state, LTL_SCOPES);
-  lua_pushthread(L);
-  lua_rawget(L, -2);
-  lua_remove(L, -2);
+  ltl_push_for_coroutine(L, state, LTL_SCOPES);
 }
 
 static void pop_into_current(lua_State *L, const ltl_state *state) {
-  ltl_push_slot(L, state, LTL_SCOPES);
-  lua_pushthread(L);
-  lua_pushvalue(L, -3);
-  lua_rawset(L, -3);
-  lua_pop(L, 2);
+  ltl_set_for_coroutine(L, state, LTL_SCOPES);
 }
 
 static int64_t count_of(lua_State *L, int scope) {

@@ -22,6 +22,21 @@ void ltl_set_entry(lua_State *L, const ltl_state *state, ltl_slot slot, const vo
   lua_pop(L, 2);
 }
 
+void ltl_push_for_coroutine(lua_State *L, const ltl_state *state, ltl_slot slot) {
+  ltl_push_slot(L, state, slot);
+  lua_pushthread(L);
+  lua_rawget(L, -2);
+  lua_remove(L, -2);
+}
+
+void ltl_set_for_coroutine(lua_State *L, const ltl_state *state, ltl_slot slot) {
+  ltl_push_slot(L, state, slot);
+  lua_pushthread(L);
+  lua_pushvalue(L, -3);
+  lua_rawset(L, -3);
+  lua_pop(L, 2);
+}
+
 void ltl_push_weak_table(lua_State *L, const char *mode) {
   lua_newtable(L);
   lua_createtable(L, 0, 1);

@@ -12,6 +12,8 @@
 
 #include <stdatomic.h>
 
+typedef enum ltl_class { LTL_STREAM, LTL_EVENT, LTL_GRAPH, LTL_KERNEL, LTL_CLASS_COUNT } ltl_class;
+
 /* Values that the library holds in the registry. */
 typedef enum ltl_slot {
   LTL_TENSOR_METATABLE,
@@ -28,10 +30,13 @@ typedef enum ltl_slot {
   LTL_LEASES,          /* link -> the handle that stands for users outside this state */
   LTL_ALLOCATIONS,     /* link -> what a Lua allocator returned */
   LTL_OUTGROWN_DIMS,   /* handle, weakly -> its shape and strides, after resize_ */
-  LTL_POSTPONED,       /* anchors whose deleters would nest too deeply */
+  LTL_POSTPONED,       /* anchors whose deleters would nest too deeply, or be captured */
   LTL_LATE_MEMORY,     /* set of the memory of tensors made after closing */
+  LTL_STREAM_CHOICES,  /* coroutine, weakly -> what its innermost with_stream chose */
+  LTL_CAPTURED,        /* link -> its anchor, for the graph that is being captured */
   LTL_ERROR_HANDLER,
-  LTL_SLOT_COUNT
+  LTL_CLASS_METATABLES,
+  LTL_SLOT_COUNT = LTL_CLASS_METATABLES + LTL_CLASS_COUNT
 } ltl_slot;
 
 typedef struct ltl_pacer {
@@ -46,11 +51,12 @@ typedef struct ltl_pacer {
  * memory only after every finalizer has run. */
 typedef struct ltl_state {
   int64_t is_closed; /* lua/luatensor/fast_access.lua reads this */
+  int recordings;    /* captures under way, which must see every use of a handle */
   int slots[LTL_SLOT_COUNT];
   lt_list links;
   lt_recycler spare_links;
   ltl_pacer pacer;
-  int scoped_coroutines, callback_depth, lookups;
+  int scoped_coroutines, stream_choices, callback_depth, lookups;
   atomic_bool has_notices;
   lt_list notices; /* links that changed outside this state; guarded by LT_LOCK_WATCHERS */
   const void *last_c_deleter;
@@ -76,6 +82,10 @@ void ltl_set_slot(lua_State *L, const ltl_state *state, ltl_slot slot);
 /* For the slots that are tables keyed by a C object: pushes the value, or pops one into it. */
 void ltl_push_entry(lua_State *L, const ltl_state *state, ltl_slot slot, const void *object);
 void ltl_set_entry(lua_State *L, const ltl_state *state, ltl_slot slot, const void *object);
+
+/* Likewise for those keyed by the running coroutine. */
+void ltl_push_for_coroutine(lua_State *L, const ltl_state *state, ltl_slot slot);
+void ltl_set_for_coroutine(lua_State *L, const ltl_state *state, ltl_slot slot);
 
 /* `mode` is as in `__mode`. */
 void ltl_push_weak_table(lua_State *L, const char *mode);

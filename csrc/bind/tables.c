@@ -1,5 +1,6 @@
 #include "bind/tables.h"
 
+#include "bind/streams.h"
 #include "core/copy.h"
 
 #include <inttypes.h>
@@ -60,6 +61,7 @@ static lt_status read_rare_value(reader *r, int index, lt_scalar *value) {
     lt_tensor t;
     lt_element element;
     ltl_unpack(h, &t);
+    ltl_select_streams(r->L, h->state);
     LT_TRY(lt_read_packed(r->ctx, &t, &element));
     *value = lt_scalar_load(t.dtype, &element);
     return LT_OK;

@@ -9,7 +9,7 @@ static lt_status start_form(lt_context *ctx, const lt_tensor *a, const lt_tensor
   out->device = lt_tensor_device(a);
   out->shape.count = 0;
   if (out->dtype == LT_BOOL) return lt_refuse(ctx, "not defined for bool");
-  return lt_check_devices(ctx, out->device, lt_tensor_device(b));
+  return lt_check_same_device(ctx, out->device, lt_tensor_device(b));
 }
 
 static lt_status refuse_shapes(lt_context *ctx, const char *fault, const lt_tensor *a,
@@ -63,7 +63,9 @@ lt_status lt_matmul(lt_job *job, const lt_tensor *a, const lt_tensor *b, const l
   lt_tensor left = *a, right = *b, work;
   if (a->ndim == 1) lt_view_unsqueeze(NULL, &left, 0);
   if (b->ndim == 1) lt_view_unsqueeze(NULL, &right, 1);
-  lt_product product = {.dtype = lt_summing_dtype(lt_promote(a->dtype, b->dtype)),
+  const lt_compute *compute = job->backend->compute;
+  lt_dtype dtype = lt_promote(a->dtype, b->dtype);
+  lt_product product = {.dtype = compute->product_dtype(job->device, dtype),
                         .rows = left.shape[left.ndim - 2],
                         .columns = right.shape[right.ndim - 1],
                         .depth = left.shape[left.ndim - 1]};
@@ -76,8 +78,8 @@ lt_status lt_matmul(lt_job *job, const lt_tensor *a, const lt_tensor *b, const l
   lt_plan batches;
   lt_plan_init(&batches, 3, (const lt_tensor *[]){&work, &left, &right});
   work.ndim = ndim;
-  job->backend->compute->multiply(&batches, &product);
-  return lt_job_deliver(job, target, lt_promote(a->dtype, b->dtype), &work);
+  LT_TRY(compute->multiply(job->ctx, &batches, &product));
+  return lt_job_deliver(job, target, dtype, &work);
 }
 
 lt_status lt_dot(lt_job *job, const lt_tensor *a, const lt_tensor *b, lt_scalar *out) {

@@ -15,7 +15,6 @@ typedef struct lt_backend {
   lt_status (*open)(lt_context *ctx, lt_device device, lt_pool **pool);
   /* Operand 1 into operand 0, converting. May rearrange the plan. */
   lt_status (*copy)(lt_context *ctx, lt_plan *plan, bool non_blocking);
-  /* NULL if the device only holds and moves memory. */
   const lt_compute *compute;
 } lt_backend;
 
@@ -53,10 +52,11 @@ int lt_gpu_started_version(void);
 /* Gives back the driver objects that no storage needs. They are made again on demand. */
 void lt_gpu_go_idle(void);
 
-/* Stands after all that the device's queue holds so far, whoever queued it. */
-lt_fence lt_fence_now(lt_device device);
 lt_status lt_fence_wait(lt_context *ctx, lt_fence fence);
 bool lt_fence_has_passed(lt_fence fence);
+
+/* Whether the context's next work on the device would follow it without a wait. */
+bool lt_fence_is_behind(const lt_context *ctx, lt_device device, lt_fence fence);
 
 /* For releases, which cannot fail: returns once the work is done or can never run. */
 void lt_fence_wait_out(lt_fence fence);

@@ -20,12 +20,18 @@ typedef struct lt_generator {
   unsigned seeded_at; /* one more than the fork depth at which the system gave the seed */
 } lt_generator;
 
+/* Names one GPU stream, and no later one. A device's ordinal names its default stream. */
+typedef uint64_t lt_stream;
+typedef struct lt_graph lt_graph;
+
 struct lt_context {
   bool is_open;
+  lt_graph *capture; /* takes all of this context's GPU work, if it is set */
   lt_tally tally;
   lt_generator generator;
   lt_recycler small_storages;
-  char message[1024]; /* why the last failing call failed */
+  lt_stream streams[LT_MAX_GPUS]; /* the current ones, or 0 for the default */
+  char message[1024];             /* why the last failing call failed */
 };
 
 void lt_context_open(lt_context *ctx);

@@ -1,5 +1,5 @@
 /* How one element changes dtype. Every function is free of branches once optimised, so that loops
- * over them vectorise.
+ * over them vectorise. Valid in C and, but for lt_store, in CUDA.
  *
  * lt_load_NAME(stored) gives a C value; lt_store(NAME, value) gives the stored form of any one. */
 #ifndef LT_CONVERT_H
@@ -34,6 +34,19 @@ LT_INLINE float lt_load_float32(float stored) { return stored; }
 LT_INLINE double lt_load_float64(double stored) { return stored; }
 LT_INLINE float lt_load_bfloat16(uint16_t stored) { return lt_bits_float((uint32_t)stored << 16); }
 
+#ifdef __CUDA_ARCH__
+LT_INLINE float lt_load_float16(uint16_t stored) {
+  float value;
+  asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(stored));
+  return value;
+}
+
+LT_INLINE uint16_t lt_float16_from_float(float value) {
+  uint16_t stored;
+  asm("cvt.rn.f16.f32 %0, %1;" : "=h"(stored) : "f"(value));
+  return stored;
+}
+#else
 LT_INLINE float lt_load_float16(uint16_t stored) {
   uint32_t sign = (uint32_t)(stored & 0x8000) << 16;
   int32_t magnitude = stored & 0x7fff;
@@ -52,6 +65,7 @@ LT_INLINE uint16_t lt_float16_from_float(float value) {
   uint32_t beyond = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
   return (uint16_t)(((bits >> 16) & 0x8000) | (magnitude < 143U << 23 ? finite : beyond));
 }
+#endif
 
 LT_INLINE uint16_t lt_bfloat16_from_float(float value) {
   uint32_t bits = lt_float_bits(value);

@@ -5,7 +5,7 @@
 
 typedef enum lt_kind { LT_KIND_BOOL, LT_KIND_UNSIGNED, LT_KIND_SIGNED, LT_KIND_FLOAT } lt_kind;
 
-/* Rows are X(name, enumerator, stored type, kind, extra arguments). */
+/* Rows are X(name, enumerator, stored type, kind, extra arguments), in the order of lt_dtype. */
 #define LT_INTEGER_DTYPES(X, ...)                                                                  \
   X(uint8, LT_UINT8, uint8_t, LT_KIND_UNSIGNED, __VA_ARGS__)                                       \
   X(uint16, LT_UINT16, uint16_t, LT_KIND_UNSIGNED, __VA_ARGS__)                                    \
@@ -28,7 +28,7 @@ typedef enum lt_kind { LT_KIND_BOOL, LT_KIND_UNSIGNED, LT_KIND_SIGNED, LT_KIND_F
 LT_DTYPES(LT_DTYPE_TYPEDEF, )
 
 static inline int64_t lt_dtype_size(lt_dtype dtype) {
-#define LT_DTYPE_SIZE(name, id, type, ...) [id] = sizeof(type),
+#define LT_DTYPE_SIZE(name, id, type, ...) sizeof(type),
   static const uint8_t sizes[] = {LT_DTYPES(LT_DTYPE_SIZE, )};
   return sizes[dtype];
 }
@@ -52,7 +52,7 @@ static inline int64_t lt_dtype_size(lt_dtype dtype) {
   } while (0)
 
 static inline lt_kind lt_dtype_kind(lt_dtype dtype) {
-#define LT_DTYPE_KIND(name, id, type, kind, ...) [id] = (kind),
+#define LT_DTYPE_KIND(name, id, type, kind, ...) (kind),
   static const uint8_t kinds[] = {LT_DTYPES(LT_DTYPE_KIND, )};
   return (lt_kind)kinds[dtype];
 }
@@ -62,7 +62,7 @@ static inline bool lt_dtype_is_float(lt_dtype dtype) {
 }
 
 static inline const char *lt_dtype_name(lt_dtype dtype) {
-#define LT_DTYPE_NAME(name, id, ...) [id] = #name,
+#define LT_DTYPE_NAME(name, id, ...) #name,
   static const char *const names[] = {LT_DTYPES(LT_DTYPE_NAME, )};
   return dtype == LT_BOOL ? "bool" : names[dtype]; /* `bool` is a macro, so not a row's name */
 }

@@ -68,37 +68,39 @@ static lt_status inspect_second_number(lt_context *ctx, lt_op *op, double value,
 
 static lt_status plan_constant(lt_context *ctx, lt_scalar number, bool is_truth, lt_input *input) {
   if (is_truth) number = lt_scalar_integer(lt_scalar_to_double(number) != 0);
-  input->operand = 0;
-  LT_TRY(lt_scalar_store(ctx, number, input->rounded, &input->constant));
+  input->origin = LT_FROM_NUMBER;
+  LT_TRY(lt_scalar_store(ctx, number, input->rounded, &input->number));
   if (input->rounded == input->dtype) return LT_OK;
-  lt_scalar_cast(lt_scalar_load(input->rounded, &input->constant), input->dtype, &input->constant);
+  lt_scalar_cast(lt_scalar_load(input->rounded, &input->number), input->dtype, &input->number);
   return LT_OK;
 }
 
 static lt_status plan_operand(lt_context *ctx, const lt_tensor *t, lt_input *input,
                               lt_expression *out) {
   if (out->operand_count == 1) out->form.device = lt_tensor_device(t);
-  LT_TRY(lt_check_devices(ctx, out->form.device, lt_tensor_device(t)));
-  input->operand = out->operand_count++;
-  out->operands[input->operand] = t;
+  LT_TRY(lt_check_same_device(ctx, out->form.device, lt_tensor_device(t)));
+  input->origin = LT_FROM_OPERAND;
+  input->index = out->operand_count++;
+  out->operands[input->index] = t;
   return lt_broadcast_shapes(ctx, &out->form.shape, t->ndim, t->shape);
 }
 
 lt_status lt_expression_plan_as(lt_context *ctx, lt_op op, const lt_argument *arguments,
                                 lt_dtype dtype, lt_expression *out) {
   const lt_op_row *row = &lt_ops[op];
-  lt_map *map = &out->map;
-  map->op = op;
-  map->dtype = lt_working_dtype(dtype);
-  map->produced = row->rule == LT_RULE_COMPARE ? LT_BOOL : map->dtype;
-  map->rounded = out->form.dtype = row->rule == LT_RULE_COMPARE ? LT_BOOL : dtype;
+  lt_step *step = &out->step;
+  step->op = op;
+  step->target = 0;
+  step->dtype = lt_working_dtype(dtype);
+  step->produced = row->rule == LT_RULE_COMPARE ? LT_BOOL : step->dtype;
+  step->rounded = out->form.dtype = row->rule == LT_RULE_COMPARE ? LT_BOOL : dtype;
   out->form.shape.count = 0;
   out->operand_count = 1;
   for (int i = 0; i < row->arity; i++) {
-    lt_input *input = &map->inputs[i];
+    lt_input *input = &step->inputs[i];
     bool is_truth = row->rule == LT_RULE_LOGIC || (row->rule == LT_RULE_SELECT && i == 0);
     input->rounded = is_truth ? LT_BOOL : dtype;
-    input->dtype = is_truth ? LT_BOOL : map->dtype;
+    input->dtype = is_truth ? LT_BOOL : step->dtype;
     LT_TRY(arguments[i].tensor ? plan_operand(ctx, arguments[i].tensor, input, out)
                                : plan_constant(ctx, arguments[i].number, is_truth, input));
   }
@@ -172,10 +174,11 @@ lt_status lt_expression_read(lt_job *job, const lt_expression *expression) {
   return LT_OK;
 }
 
-static void run(const lt_job *job, const lt_map *map, int count, const lt_tensor **operands) {
+static lt_status run(const lt_job *job, const lt_step *step, int count,
+                     const lt_tensor **operands) {
   lt_plan plan;
   lt_plan_init(&plan, count, operands);
-  job->backend->compute->map(&plan, map);
+  return job->backend->compute->map(job->ctx, &plan, &(lt_program){step, 1});
 }
 
 lt_status lt_elementwise(lt_job *job, const lt_expression *expression, const lt_tensor *target) {
@@ -190,8 +193,7 @@ lt_status lt_elementwise(lt_job *job, const lt_expression *expression, const lt_
     LT_TRY(lt_job_copy(job, operands[i], operands[i]->dtype, &snapshots[i]));
     operands[i] = &snapshots[i];
   }
-  run(job, &expression->map, expression->operand_count, operands);
-  return LT_OK;
+  return run(job, &expression->step, expression->operand_count, operands);
 }
 
 lt_status lt_apply(lt_job *job, lt_op op, const lt_tensor *target, const lt_argument *arguments) {
@@ -199,6 +201,5 @@ lt_status lt_apply(lt_job *job, lt_op op, const lt_tensor *target, const lt_argu
   lt_expression expression;
   LT_TRY(lt_expression_plan_as(job->ctx, op, arguments, target->dtype, &expression));
   expression.operands[0] = target;
-  run(job, &expression.map, expression.operand_count, expression.operands);
-  return LT_OK;
+  return run(job, &expression.step, expression.operand_count, expression.operands);
 }

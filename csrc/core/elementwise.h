@@ -17,7 +17,7 @@ typedef struct lt_argument {
 /* An op with its arguments, types and result worked out. It points to the arguments' tensors. */
 typedef struct lt_expression {
   lt_form form;
-  lt_map map;
+  lt_step step;
   int operand_count;
   const lt_tensor *operands[LT_MAX_OPERANDS]; /* from 1, as in a plan */
 } lt_expression;

@@ -8,7 +8,7 @@
 
 lt_status lt_selection_form(lt_context *ctx, const lt_selection *s, lt_form *out) {
   const lt_tensor *table = s->table, *indices = s->indices;
-  LT_TRY(lt_check_devices(ctx, lt_tensor_device(table), lt_tensor_device(indices)));
+  LT_TRY(lt_check_same_device(ctx, lt_tensor_device(table), lt_tensor_device(indices)));
   if (lt_dtype_category(indices->dtype) != 1) {
     return lt_refuse(ctx, "the indices must be integers, got %s; make them with dtype = \"int64\"",
                      lt_dtype_name(indices->dtype));
@@ -36,19 +36,26 @@ static lt_axis axis_of(const lt_selection *s) {
                    lt_dtype_kind(s->indices->dtype) == LT_KIND_SIGNED};
 }
 
+static lt_status check_range(const lt_job *job, const lt_selection *s, const lt_tensor *positions) {
+  lt_lines all = lt_lines_of(positions, lt_tensor_numel(positions));
+  int64_t place;
+  LT_TRY(job->backend->compute->check_indices(job->ctx, &all, axis_of(s), &place));
+  if (place < 0) return LT_OK;
+  lt_tensor offender = {positions->storage, positions->offset + place, LT_INT64, 0};
+  lt_scalar index = {.kind = lt_dtype_kind(s->indices->dtype)};
+  LT_TRY(lt_read_packed(job->ctx, &offender, &index.integer));
+  return lt_refuse(job->ctx, "index %s is out of range for dimension %d of size %" PRId64 "%s",
+                   lt_scalar_text(index).chars, s->dim + 1, s->table->shape[s->dim],
+                   index.integer == 0 ? " (indices start at 1)" : "");
+}
+
 /* Checked, contiguous int64, and apart from the table. */
 static lt_status read_indices(lt_job *job, const lt_selection *s, lt_tensor *positions) {
   LT_TRY(lt_job_read(job, s->indices));
   bool is_apart = lt_find_overlap(s->table, s->indices) == LT_DISJOINT;
   LT_TRY((is_apart ? lt_job_packed : lt_job_copy)(job, s->indices, LT_INT64, positions));
-  int64_t count = lt_tensor_numel(positions), size = s->table->shape[s->dim];
-  lt_scalar offender = {.kind = lt_dtype_kind(s->indices->dtype)};
-  if (count > 0 && !job->backend->compute->check_indices((int64_t *)lt_tensor_data(positions),
-                                                         count, axis_of(s), &offender.integer)) {
-    return lt_refuse(job->ctx, "index %s is out of range for dimension %d of size %" PRId64 "%s",
-                     lt_scalar_text(offender).chars, s->dim + 1, size,
-                     offender.integer == 0 ? " (indices start at 1)" : "");
-  }
+  int64_t count = lt_tensor_numel(positions);
+  if (count > 0) LT_TRY(check_range(job, s, positions));
   if (!s->picks_slices) return LT_OK;
   positions->ndim = s->table->ndim;
   for (int d = 0; d < positions->ndim; d++) {
@@ -58,9 +65,9 @@ static lt_status read_indices(lt_job *job, const lt_selection *s, lt_tensor *pos
   return LT_OK;
 }
 
-static void run(const lt_job *job, const lt_selection *s, const lt_tensor *dense,
-                const lt_tensor *positions, lt_indexing indexing) {
-  if (lt_tensor_numel(dense) == 0) return;
+static lt_status run(const lt_job *job, const lt_selection *s, const lt_tensor *dense,
+                     const lt_tensor *positions, lt_indexing indexing) {
+  if (lt_tensor_numel(dense) == 0) return LT_OK;
   lt_tensor table;
   lt_tensor_assign(&table, s->table);
   for (int d = 0; d < table.ndim; d++) table.shape[d] = d == s->dim ? 1 : dense->shape[d];
@@ -69,7 +76,7 @@ static void run(const lt_job *job, const lt_selection *s, const lt_tensor *dense
   bool runs_forwards = dense->strides[s->dim] >= 0;
   lt_plan_init_following(&plan, 3, (const lt_tensor *[]){dense, &table, positions},
                          runs_forwards ? LT_DENSE : LT_POSITIONS);
-  job->backend->compute->index(&plan, indexing, axis_of(s));
+  return job->backend->compute->index(job->ctx, &plan, indexing, axis_of(s));
 }
 
 lt_status lt_gather(lt_job *job, const lt_selection *s, const lt_tensor *target) {
@@ -78,7 +85,7 @@ lt_status lt_gather(lt_job *job, const lt_selection *s, const lt_tensor *target)
   lt_tensor positions, work;
   LT_TRY(read_indices(job, s, &positions));
   LT_TRY(lt_job_workspace(job, target, s->table->dtype, false, &work));
-  run(job, s, &work, &positions, LT_GATHER);
+  LT_TRY(run(job, s, &work, &positions, LT_GATHER));
   return lt_job_deliver(job, target, work.dtype, &work);
 }
 
@@ -136,8 +143,7 @@ lt_status lt_scatter(lt_job *job, const lt_selection *s, const lt_argument *sour
   LT_TRY(lt_job_write(job, s->table));
   LT_TRY(read_indices(job, s, &positions));
   LT_TRY(prepare_source(job, s, &picked, source, scale, &values));
-  run(job, s, &values, &positions, scale ? LT_SCATTER_ADD : LT_SCATTER);
-  return LT_OK;
+  return run(job, s, &values, &positions, scale ? LT_SCATTER_ADD : LT_SCATTER);
 }
 
 /* Views of both in the shape that they broadcast to. */
@@ -164,7 +170,7 @@ lt_status lt_count_selected(lt_job *job, const lt_tensor *t, const lt_tensor *ma
   lt_scalar count;
   LT_TRY(spread(job, t, mask, &values, &flags));
   LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_identity, &LT_TENSOR(&flags), LT_INT64, &each));
-  each.map.inputs[0].rounded = LT_BOOL;
+  each.step.inputs[0].rounded = LT_BOOL;
   LT_TRY(lt_fold_all(job, &each, LT_OP_add, &count));
   *out = count.integer;
   return LT_OK;
@@ -178,10 +184,7 @@ lt_status lt_masked_select(lt_job *job, const lt_tensor *t, const lt_tensor *mas
   if (lt_tensor_numel(target) == 0) return LT_OK;
   LT_TRY(lt_job_packed(job, &values, t->dtype, &values));
   LT_TRY(lt_job_packed(job, &flags, LT_BOOL, &flags));
-  lt_lines line = {lt_tensor_data(&values), t->dtype, 1, lt_tensor_numel(&values)};
-  job->backend->compute->select((uint8_t *)lt_tensor_data(&flags), &line, target->shape[0],
-                                lt_tensor_data(target));
-  return LT_OK;
+  return job->backend->compute->select(job->ctx, &flags, &values, target);
 }
 
 lt_status lt_nonzero(lt_job *job, const lt_tensor *t, const lt_tensor *target) {
@@ -189,9 +192,6 @@ lt_status lt_nonzero(lt_job *job, const lt_tensor *t, const lt_tensor *target) {
   LT_TRY(lt_job_read(job, t));
   if (lt_tensor_numel(target) == 0) return LT_OK;
   lt_tensor flags;
-  lt_form form = lt_form_of(t);
   LT_TRY(lt_job_packed(job, t, LT_BOOL, &flags));
-  job->backend->compute->locate((uint8_t *)lt_tensor_data(&flags), &form.shape, target->shape[0],
-                                (int64_t *)lt_tensor_data(target));
-  return LT_OK;
+  return job->backend->compute->locate(job->ctx, &flags, target);
 }

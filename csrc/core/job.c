@@ -16,16 +16,9 @@ lt_status lt_check_same_device(lt_context *ctx, lt_device first, lt_device secon
                    lt_device_text(first).chars, lt_device_text(second).chars);
 }
 
-lt_status lt_check_devices(lt_context *ctx, lt_device first, lt_device second) {
-  LT_TRY(lt_check_same_device(ctx, first, second));
-  if (lt_backend_of(first)->compute) return LT_OK;
-  return lt_fail(ctx, LT_ERROR_DEVICE, "arithmetic runs only on the cpu, but the tensor is on %s",
-                 lt_device_text(first).chars);
-}
-
 static lt_status enter(lt_job *job, const lt_tensor *t) {
   if (!job->backend) job->device = lt_tensor_device(t);
-  LT_TRY(lt_check_devices(job->ctx, job->device, lt_tensor_device(t)));
+  LT_TRY(lt_check_same_device(job->ctx, job->device, lt_tensor_device(t)));
   job->backend = lt_backend_of(job->device);
   if (lt_storage_is_direct(t->storage, lt_tensor_span(t).end)) return LT_OK;
   LT_TRY(lt_tensor_enter(job->ctx, t));

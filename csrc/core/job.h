@@ -23,13 +23,17 @@ static inline void lt_job_begin(lt_job *job, lt_context *ctx) {
   job->entered_count = job->temporary_count = job->input_count = 0;
 }
 
+/* For a backend's own temporaries. */
+static inline void lt_job_begin_on(lt_job *job, lt_context *ctx, lt_device device) {
+  lt_job_begin(job, ctx);
+  job->device = device;
+  job->backend = lt_backend_of(device);
+}
+
 /* Gives `status` back. */
 lt_status lt_job_end(lt_job *job, lt_status status);
 
 lt_status lt_check_same_device(lt_context *ctx, lt_device first, lt_device second);
-
-/* Also refuses a device that cannot compute. */
-lt_status lt_check_devices(lt_context *ctx, lt_device first, lt_device second);
 
 /* Each operand is declared before its memory is touched. `t` must last as long as the job. */
 lt_status lt_job_read(lt_job *job, const lt_tensor *t);

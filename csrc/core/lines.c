@@ -7,8 +7,7 @@ static lt_status read_lines(lt_job *job, const lt_tensor *t, int dim, lt_lines *
   lt_tensor packed = *t;
   lt_view_move_to_end(&packed, 1U << dim);
   LT_TRY(lt_job_packed(job, &packed, t->dtype, &packed));
-  int64_t length = t->shape[dim];
-  *out = (lt_lines){lt_tensor_data(&packed), t->dtype, lt_tensor_numel(t) / length, length};
+  *out = lt_lines_of(&packed, t->shape[dim]);
   return LT_OK;
 }
 
@@ -34,7 +33,7 @@ lt_status lt_cumsum(lt_job *job, const lt_tensor *t, int dim, lt_dtype dtype,
   destination sums;
   LT_TRY(read_lines(job, t, dim, &lines));
   LT_TRY(prepare(job, target, dim, dtype, &sums));
-  job->backend->compute->scan(&lines, dtype, lt_tensor_data(&sums.work));
+  LT_TRY(job->backend->compute->scan(job->ctx, &lines, &sums.work));
   return lt_job_deliver(job, &sums.target, dtype, &sums.work);
 }
 
@@ -67,9 +66,8 @@ lt_status lt_sort(lt_job *job, const lt_tensor *t, int dim, bool descending,
   LT_TRY(read_lines(job, t, dim, &lines));
   LT_TRY(prepare(job, positions, dim, LT_INT64, &order));
   if (values) LT_TRY(prepare(job, values, dim, t->dtype, &sorted));
-  LT_TRY(job->backend->compute->sort(job->ctx, &lines, descending, positions->shape[dim],
-                                     values ? lt_tensor_data(&sorted.work) : NULL,
-                                     (int64_t *)lt_tensor_data(&order.work)));
+  LT_TRY(job->backend->compute->sort(job->ctx, &lines, descending, values ? &sorted.work : NULL,
+                                     &order.work));
   if (values) LT_TRY(lt_job_deliver(job, &sorted.target, t->dtype, &sorted.work));
   return lt_job_deliver(job, &order.target, LT_INT64, &order.work);
 }

@@ -58,6 +58,11 @@ static inline lt_dtype lt_working_dtype(lt_dtype dtype) {
   return lt_dtype_is_half(dtype) ? LT_FLOAT32 : dtype;
 }
 
+/* The unsigned dtype of the same size, for moving elements as they are. */
+static inline lt_dtype lt_bits_dtype(lt_dtype dtype) {
+  return (lt_dtype)(LT_UINT8 + __builtin_ctzll((uint64_t)lt_dtype_size(dtype)));
+}
+
 /* The dtype that sums and products of many values are made in. */
 static inline lt_dtype lt_summing_dtype(lt_dtype dtype) {
   return lt_dtype_size(dtype) >= 4 ? dtype : lt_dtype_is_float(dtype) ? LT_FLOAT32 : LT_INT32;

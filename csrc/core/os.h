@@ -12,6 +12,7 @@ typedef enum lt_lock_name {
   LT_LOCK_WATCHERS,
   LT_LOCK_BUDGET,
   LT_LOCK_POOLS,
+  LT_LOCK_KERNELS,
   LT_LOCK_GPU,
   LT_LOCK_WORKERS,
   LT_LOCK_BLAS,

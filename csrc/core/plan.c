@@ -90,6 +90,15 @@ void lt_plan_swap_dims(lt_plan *plan, int a, int b) {
   for (int i = 0; i < plan->operand_count; i++) swap(plan->operands[i].strides, a, b);
 }
 
+int lt_plan_fastest_dim(const lt_plan *plan, int operand) {
+  const int64_t *strides = plan->operands[operand].strides;
+  int fastest = 0;
+  for (int d = 1; d < plan->ndim; d++) {
+    if (strides[d] != 0 && lt_abs(strides[d]) < lt_abs(strides[fastest])) fastest = d;
+  }
+  return fastest;
+}
+
 static void reverse_dim(lt_plan *plan, int dim) {
   for (int i = 0; i < plan->operand_count; i++) {
     lt_operand *operand = &plan->operands[i];

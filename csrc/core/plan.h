@@ -47,6 +47,10 @@ void lt_plan_follow(lt_plan *plan, int lead);
 
 void lt_plan_swap_dims(lt_plan *plan, int a, int b);
 
+/* The dimension along which an operand runs fastest. One that repeats along the first has no wish.
+ */
+int lt_plan_fastest_dim(const lt_plan *plan, int operand);
+
 static inline int64_t lt_plan_numel(const lt_plan *plan) {
   int64_t numel = 1;
   for (int d = 0; d < plan->ndim; d++) numel *= plan->shape[d];

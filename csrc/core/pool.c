@@ -5,6 +5,8 @@
 
 #include <stdlib.h>
 
+#define SPARE_BLOCKS 8
+
 typedef struct entry {
   lt_node in_bin, in_age;
   lt_block block;
@@ -53,13 +55,30 @@ void lt_pool_trim(lt_pool *pool, int64_t keep) {
 }
 
 /* The newest is the warmest; the oldest is the likeliest to be done with its transfer. */
-static entry *find_reusable(const lt_pool *pool, const lt_list *bin) {
-  if (!bin->last) return NULL;
+static entry *find_on_host(const lt_list *bin) {
   entry *newest = LT_OWNER(bin->last, entry, in_bin), *oldest = LT_OWNER(bin->first, entry, in_bin);
-  if (pool->device != LT_CPU || !newest->block.fence) return newest;
+  if (!newest->block.fence) return newest;
   if (!lt_fence_has_passed(oldest->block.fence)) return NULL;
   oldest->block.fence = 0;
   return oldest;
+}
+
+/* A block that another stream is using would tie ours to that one, which is worth a few more blocks
+ * to avoid. */
+static entry *find_on_device(const lt_context *ctx, lt_device device, const lt_list *bin) {
+  int passed_over = 0;
+  for (lt_node *node = bin->last; node && passed_over < SPARE_BLOCKS; node = node->previous) {
+    entry *cached = LT_OWNER(node, entry, in_bin);
+    if (lt_fence_is_behind(ctx, device, cached->block.fence)) return cached;
+    passed_over++;
+  }
+  entry *oldest = LT_OWNER(bin->first, entry, in_bin);
+  return passed_over == SPARE_BLOCKS || lt_fence_has_passed(oldest->block.fence) ? oldest : NULL;
+}
+
+static entry *find_reusable(const lt_context *ctx, const lt_pool *pool, const lt_list *bin) {
+  if (!bin->last) return NULL;
+  return pool->device == LT_CPU ? find_on_host(bin) : find_on_device(ctx, pool->device, bin);
 }
 
 lt_status lt_pool_take(lt_context *ctx, lt_pool *pool, int64_t nbytes, lt_block *out) {
@@ -67,7 +86,7 @@ lt_status lt_pool_take(lt_context *ctx, lt_pool *pool, int64_t nbytes, lt_block 
   bool reused = false;
   if (capacity <= pool->bound) {
     lt_lock(LT_LOCK_POOLS);
-    entry *cached = find_reusable(pool, bin_of(pool, capacity));
+    entry *cached = find_reusable(ctx, pool, bin_of(pool, capacity));
     reused = cached != NULL;
     if (reused) *out = remove_entry(pool, cached);
     lt_unlock(LT_LOCK_POOLS);

@@ -1,7 +1,8 @@
 #include "core/random.h"
 
+#include "core/backend.h"
 #include "core/os.h"
-#include "cpu/cpu.h"
+#include "core/streams.h"
 
 void lt_random_seed(lt_context *ctx, uint64_t seed) {
   ctx->generator = (lt_generator){.seed = seed, .is_chosen = true};
@@ -43,14 +44,24 @@ lt_status lt_draw_wholes(lt_context *ctx, lt_scalar low, lt_scalar high, lt_dtyp
                    lt_scalar_text(high).chars);
 }
 
-void lt_draw_write(lt_context *ctx, lt_draw *draw, lt_dtype dtype, int64_t count, void *out) {
+uint64_t lt_random_take_streams(lt_context *ctx, uint64_t count) {
   lt_generator *generator = &ctx->generator;
   /* Without a chosen seed, forked workers must not repeat one another. */
   if (!generator->is_chosen && generator->seeded_at != lt_os_fork_depth() + 1) {
     lt_os_random(&generator->seed, sizeof generator->seed);
     generator->seeded_at = lt_os_fork_depth() + 1;
   }
-  draw->seed = generator->seed;
-  draw->stream = generator->streams_used++;
-  lt_cpu_draw(draw, dtype, count, out);
+  generator->streams_used += count;
+  return generator->streams_used - count;
+}
+
+lt_status lt_draw_into(lt_context *ctx, lt_draw *draw, const lt_tensor *out) {
+  lt_device device = lt_tensor_device(out);
+  bool is_captured = ctx->capture && device != LT_CPU;
+  draw->stream = is_captured ? lt_graph_count_draw(ctx->capture) : lt_random_take_streams(ctx, 1);
+  draw->seed = ctx->generator.seed;
+  if (lt_tensor_numel(out) == 0) return LT_OK;
+  lt_status status = lt_backend_of(device)->compute->draw(ctx, draw, out);
+  if (status != LT_OK && !is_captured) ctx->generator.streams_used--;
+  return status;
 }

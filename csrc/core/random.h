@@ -12,7 +12,10 @@ lt_status lt_draw_reals(lt_context *ctx, lt_distribution distribution, lt_dtype 
 lt_status lt_draw_wholes(lt_context *ctx, lt_scalar low, lt_scalar high, lt_dtype dtype,
                          lt_draw *out);
 
-/* Takes the next stream, and writes its values side by side in host memory. */
-void lt_draw_write(lt_context *ctx, lt_draw *draw, lt_dtype dtype, int64_t count, void *out);
+/* Passes over `count` streams, and gives the first. The seed is then in the generator. */
+uint64_t lt_random_take_streams(lt_context *ctx, uint64_t count);
+
+/* Fills a new tensor from the next stream. */
+lt_status lt_draw_into(lt_context *ctx, lt_draw *draw, const lt_tensor *out);
 
 #endif

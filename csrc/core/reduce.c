@@ -23,7 +23,9 @@ lt_status lt_fold(lt_job *job, const lt_expression *expression, lt_op fold, unsi
   for (int i = 1; i < expression->operand_count; i++) operands[i] = expression->operands[i];
   lt_plan plan;
   lt_plan_init_following(&plan, expression->operand_count, operands, 1);
-  return job->backend->compute->reduce(job->ctx, &plan, &expression->map, fold);
+  lt_step step = expression->step;
+  step.target = LT_NO_TARGET;
+  return job->backend->compute->reduce(job->ctx, &plan, &(lt_program){&step, 1}, fold);
 }
 
 lt_status lt_fold_op(lt_job *job, lt_op op, lt_argument a, lt_argument b, lt_op fold, unsigned dims,
@@ -38,7 +40,7 @@ static lt_status fold_plain(lt_job *job, const lt_tensor *t, lt_dtype dtype, lt_
                             unsigned dims, const lt_tensor *out) {
   lt_expression expression;
   LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_identity, &LT_TENSOR(t), out->dtype, &expression));
-  expression.map.inputs[0].rounded = dtype;
+  expression.step.inputs[0].rounded = dtype;
   return lt_fold(job, &expression, fold, dims, out);
 }
 
@@ -51,7 +53,7 @@ static lt_status read_scalar(const lt_job *job, const lt_tensor *t, lt_scalar *o
 
 lt_status lt_fold_all(lt_job *job, const lt_expression *expression, lt_op fold, lt_scalar *out) {
   lt_tensor total;
-  LT_TRY(lt_job_temporary(job, expression->map.produced, 0, NULL, &total));
+  LT_TRY(lt_job_temporary(job, expression->step.produced, 0, NULL, &total));
   LT_TRY(lt_fold(job, expression, fold, lt_all_dims(expression->form.shape.count), &total));
   return read_scalar(job, &total, out);
 }
@@ -93,7 +95,6 @@ static bool needs_elements(const lt_reduction *r) {
 lt_status lt_reduction_form(lt_context *ctx, const lt_reduction *r, const lt_tensor *t,
                             lt_form *out) {
   *out = lt_form_of(t);
-  LT_TRY(lt_check_devices(ctx, out->device, out->device));
   if (needs_elements(r) && count_along(&out->shape, r->dims) == 0) {
     return lt_refuse(ctx, "there are no elements to choose from: shape %s is empty there",
                      lt_shape_text(t).chars);
@@ -155,9 +156,8 @@ static lt_status position(lt_job *job, const lt_tensor *t, unsigned dims, lt_op 
   lt_tensor packed = *t;
   lt_view_move_to_end(&packed, dims);
   LT_TRY(lt_job_packed(job, &packed, lt_working_dtype(t->dtype), &packed));
-  lt_lines lines = {lt_tensor_data(&packed), packed.dtype, count, lt_tensor_numel(t) / count};
-  job->backend->compute->find(&lines, extreme, (int64_t *)lt_tensor_data(out));
-  return LT_OK;
+  lt_lines lines = lt_lines_of(&packed, lt_tensor_numel(t) / count);
+  return job->backend->compute->find(job->ctx, &lines, extreme, out);
 }
 
 static lt_status compute(lt_job *job, const lt_reduction *r, const lt_tensor *t,
@@ -212,7 +212,7 @@ static lt_status holds_everywhere(lt_job *job, const lt_expression *test, bool *
 
 lt_status lt_equal(lt_job *job, const lt_tensor *a, const lt_tensor *b, bool *out) {
   *out = false;
-  LT_TRY(lt_check_devices(job->ctx, lt_tensor_device(a), lt_tensor_device(b)));
+  LT_TRY(lt_check_same_device(job->ctx, lt_tensor_device(a), lt_tensor_device(b)));
   if (!lt_tensor_same_shape(a, b)) return LT_OK;
   lt_expression test;
   LT_TRY(

@@ -1,12 +1,7 @@
 #include "core/sequence.h"
 
-#include "cpu/cpu.h"
-
 #include <float.h>
 #include <inttypes.h>
-
-#define BATCH 512
-#define STRIDE 16 /* a fixed count, which the compiler vectorises */
 
 __extension__ typedef __int128 wide;
 
@@ -85,40 +80,4 @@ lt_status lt_sequence_linspace(lt_context *ctx, lt_scalar first, lt_scalar last,
   LT_TRY(check_fits(ctx, last, dtype));
   out->step = count > 1 ? (out->last - out->first) / (double)(count - 1) : 0;
   return LT_OK;
-}
-
-typedef struct job {
-  const lt_sequence *sequence;
-  char *out;
-} job;
-
-static void write_batches(void *argument, int64_t begin, int64_t end) {
-  const lt_sequence *s = ((job *)argument)->sequence;
-  union {
-    uint64_t whole[BATCH];
-    double real[BATCH];
-  } batch;
-  for (int64_t at = begin; at < end;) {
-    bool counts_back = at >= s->from_last;
-    int count = (int)lt_min(BATCH, (counts_back ? end : lt_min(end, s->from_last)) - at);
-    double origin = counts_back ? s->last : s->first;
-    double index = (double)(counts_back ? at - (s->count - 1) : at);
-    for (int done = 0; done < count; done += STRIDE) {
-      if (s->is_whole) {
-        for (int i = done; i < done + STRIDE; i++)
-          batch.whole[i] = s->whole_first + (uint64_t)(at + i) * s->whole_step;
-      } else {
-        double *next = batch.real + done, start = index + done, step = s->step;
-#pragma GCC unroll 16
-        for (int i = 0; i < STRIDE; i++) next[i] = origin + (start + i) * step;
-      }
-    }
-    lt_cpu_cast(s->dtype, ((job *)argument)->out + at * lt_dtype_size(s->dtype),
-                s->is_whole ? LT_UINT64 : LT_FLOAT64, &batch, count);
-    at += count;
-  }
-}
-
-void lt_sequence_write(const lt_sequence *sequence, void *out) {
-  lt_parallel_for(sequence->count, 64 * LT_KIB, write_batches, &(job){sequence, out});
 }

@@ -5,6 +5,7 @@
 #include "core/copy.h"
 #include "core/host_memory.h"
 #include "core/os.h"
+#include "core/streams.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static void initialize(lt_storage *storage, const lt_source *source, const lt_bl
                           .direct_bytes = source->device == LT_CPU ? nbytes : -1,
                           .nbytes = nbytes,
                           .capacity = block->capacity,
-                          .fence = block->fence,
+                          .uses = {block->fence, block->fence},
                           .source = *source,
                           .references = 1,
                           .pin = (uint8_t)block->pin,
@@ -30,28 +31,37 @@ static void initialize(lt_storage *storage, const lt_source *source, const lt_bl
 
 void lt_storage_borrow(lt_storage *storage, void *data, int64_t nbytes) {
   initialize(storage, &(lt_source){.device = LT_CPU}, &(lt_block){.data = data}, nbytes);
+  storage->is_scratch = true;
 }
 
 static lt_status no_record(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a storage");
 }
 
+typedef struct deletion {
+  void (*deleter)(void *user);
+  void *user;
+} deletion;
+
+static void run_deleter(void *argument) {
+  const deletion *d = argument;
+  d->deleter(d->user);
+}
+
 /* Gives the bytes back to their allocator or deleter. */
 static void return_memory(lt_storage *storage) {
   const lt_source *source = &storage->source;
-  lt_block block = {storage->data, storage->capacity, lt_storage_fence(storage), storage->pin,
+  bool waits =
+      !source->allocator || !source->allocator->takes_fences || storage->is_pinned_in_place;
+  lt_block block = {storage->data, storage->capacity,
+                    storage->uses.latest ? lt_uses_close(&storage->uses, waits) : 0, storage->pin,
                     false};
-  if (block.fence &&
-      (!source->allocator || !source->allocator->takes_fences || storage->is_pinned_in_place)) {
-    lt_fence_wait_out(block.fence);
-    block.fence = 0;
-  }
   if (storage->is_pinned_in_place) {
     lt_storage_unpin(storage);
     block.pin = LT_PIN_NONE;
   }
   if (storage->deleter) {
-    storage->deleter(source->user);
+    lt_after_capture(run_deleter, &(deletion){storage->deleter, source->user}, sizeof(deletion));
   } else if (source->allocator && source->allocator->release && block.data &&
              !storage->has_inline_data) {
     source->allocator->release(source->user, &block);
@@ -99,8 +109,8 @@ static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t 
   return status;
 }
 
-lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
-                         lt_storage **out) {
+static lt_status new_counted(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
+                             lt_storage **out) {
   LT_TRY(lt_budget_charge(ctx, source->device, nbytes, 1));
   lt_status status = source->user == &lt_host_pool && nbytes <= INLINE_UP_TO
                          ? new_inline(ctx, source, nbytes, zeroed, out)
@@ -110,6 +120,26 @@ lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbyte
   return status;
 }
 
+/* A graph keeps its temporaries, so they must serve again within it. */
+LT_NOINLINE static lt_status new_in_capture(lt_context *ctx, const lt_source *source,
+                                            int64_t nbytes, bool zeroed, lt_storage **out) {
+  bool is_pooled = source->device != LT_CPU && source->allocator == &lt_pool_allocator;
+  lt_storage *storage = is_pooled ? lt_graph_reuse(ctx->capture, source->user, nbytes) : NULL;
+  bool is_on_host = source->device == LT_CPU;
+  if (!storage) LT_TRY(new_counted(ctx, source, nbytes, zeroed && is_on_host, &storage));
+  lt_graph_note_birth(ctx->capture, storage);
+  lt_status status = zeroed && !is_on_host ? lt_zero_bytes(ctx, storage, 0, nbytes) : LT_OK;
+  if (status == LT_OK) *out = storage;
+  else lt_storage_release(ctx, storage);
+  return status;
+}
+
+lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
+                         lt_storage **out) {
+  if (ctx->capture) return new_in_capture(ctx, source, nbytes, zeroed, out);
+  return new_counted(ctx, source, nbytes, zeroed, out);
+}
+
 lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t nbytes,
                           lt_storage **out) {
   lt_block block = {.data = data, .capacity = nbytes};
@@ -117,7 +147,11 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
   lt_storage *storage = malloc(sizeof *storage);
   if (!storage) return no_record(ctx);
   initialize(storage, &(lt_source){.device = device}, &block, nbytes);
-  storage->is_exposed = device != LT_CPU;
+  lt_status status = device == LT_CPU ? LT_OK : lt_uses_assume_foreign(ctx, storage);
+  if (status != LT_OK) {
+    free(storage);
+    return status;
+  }
   lt_budget_charge(ctx, device, 0, 1);
   *out = storage;
   return LT_OK;
@@ -190,23 +224,23 @@ lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes)
 
 void lt_storage_leave(lt_storage *storage) { storage->running--; }
 
-lt_fence lt_storage_fence(const lt_storage *storage) {
-  return storage->is_exposed ? lt_fence_now(storage->source.device) : storage->fence;
-}
-
 void lt_storage_set_fence(lt_storage *storage, lt_fence fence) {
   set_direct_bytes(storage, -1);
-  storage->fence = fence;
+  storage->uses.latest = fence;
+}
+
+lt_status lt_refuse_unwritten(lt_context *ctx, const lt_uses *uses) {
+  return lt_fail(ctx, LT_ERROR_STATE, "the tensor is written by a graph that %s",
+                 uses->wanting == LT_WANTS_REPLAY ? "has not been replayed yet"
+                                                  : "is still being captured");
 }
 
 lt_status lt_storage_await(lt_context *ctx, lt_storage *storage) {
-  lt_fence fence = storage->fence;
-  if (fence) {
-    LT_TRY(lt_fence_wait(ctx, fence));
-    atomic_compare_exchange_strong(&storage->fence, &fence, 0);
-  }
+  lt_uses *uses = &storage->uses;
+  if (uses->wanting) return lt_refuse_unwritten(ctx, uses);
+  if (uses->latest) LT_TRY(lt_uses_wait(ctx, uses));
   /* In this order: only a sole owner can trust what it reads next. */
-  if (!lt_storage_is_shared(storage) && !storage->fence && storage->phase == LT_LIVE) {
+  if (!lt_storage_is_shared(storage) && !uses->latest && storage->phase == LT_LIVE) {
     set_direct_bytes(storage, storage->nbytes);
   }
   return LT_OK;
@@ -214,10 +248,9 @@ lt_status lt_storage_await(lt_context *ctx, lt_storage *storage) {
 
 lt_status lt_storage_expose(lt_context *ctx, lt_storage *storage) {
   if (storage->source.device == LT_CPU) return lt_storage_await(ctx, storage);
-  lt_pool *pool;
-  LT_TRY(lt_cuda_backend.open(ctx, storage->source.device, &pool));
-  storage->is_exposed = true; /* its pending work is already in the queue that the caller uses */
-  return LT_OK;
+  lt_stream current;
+  LT_TRY(lt_stream_current(ctx, storage->source.device, &current));
+  return lt_uses_expose(ctx, storage, current);
 }
 
 static void release_revoked(lt_storage *storage) {
@@ -248,7 +281,7 @@ bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
   atomic_compare_exchange_strong(&storage->phase, &expected, LT_REVOKED);
   await_idle(storage);
   if (storage->phase == LT_RELEASED) return true;
-  lt_fence_wait_out(lt_storage_fence(storage));
+  if (storage->uses.latest) lt_uses_wait_out(&storage->uses);
   if (lt_storage_is_exported(storage) && !despite_exports) return false;
   release_revoked(storage);
   return true;
@@ -256,7 +289,7 @@ bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
 
 static const char *obstacle_to_moving(const lt_storage *storage) {
   if (!lt_storage_is_resizable(storage)) return "it wraps foreign memory, which has no allocator";
-  if (lt_storage_is_shared(storage)) return "it is shared";
+  if (lt_storage_is_shared(storage)) return "it is shared, or held by a graph";
   if (storage->is_pinned_in_place) return "it is pinned in place";
   if (lt_storage_is_exported(storage)) return "an FFI pointer to it is still alive";
   return NULL;
@@ -290,15 +323,17 @@ static lt_status move_to_new_block(lt_context *ctx, lt_storage *storage, int64_t
   storage->data = moved.data;
   storage->nbytes = nbytes;
   storage->capacity = moved.capacity;
-  storage->fence = moved.fence;
+  storage->uses = moved.uses;
   storage->pin = moved.pin;
   storage->has_inline_data = false;
-  storage->is_exposed = false;
   return LT_OK;
 }
 
 lt_status lt_storage_resize(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
   LT_TRY(lt_storage_check_movable(ctx, storage));
+  if (ctx->capture && storage->source.device != LT_CPU) {
+    return lt_fail(ctx, LT_ERROR_STATE, "resizing cannot be captured in a graph");
+  }
   lt_device device = storage->source.device;
   int64_t before = storage->nbytes;
   /* Pools round sizes up, which makes growth by small steps linear. */

@@ -6,7 +6,7 @@
 #ifndef LT_STORAGE_H
 #define LT_STORAGE_H
 
-#include "core/allocator.h"
+#include "core/uses.h"
 
 #include <stdatomic.h>
 
@@ -25,7 +25,7 @@ struct lt_storage {
   _Atomic int64_t direct_bytes; /* nbytes while the sole owner may skip enter and leave, else -1 */
 
   int64_t nbytes, capacity;
-  _Atomic lt_fence fence;
+  lt_uses uses;
   lt_source source; /* no allocator means foreign memory, with `user` for the deleter */
   void (*deleter)(void *user);
   lt_watcher *_Atomic watcher;
@@ -34,8 +34,8 @@ struct lt_storage {
   atomic_int references, exports;
   _Atomic uint8_t phase, pin;
   _Atomic uint8_t alignment; /* of the widest dtype laid over it */
-  atomic_bool is_exposed;    /* foreign GPU work may use it without our knowing */
   bool is_readonly, is_pinned_in_place, has_inline_data, is_small_record;
+  bool is_scratch; /* see lt_storage_borrow */
 };
 
 /* Small host storages share one allocation with their record. */
@@ -92,12 +92,14 @@ lt_status lt_storage_check(lt_context *ctx, const lt_storage *storage, int64_t n
 lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes);
 void lt_storage_leave(lt_storage *storage);
 
-/* Stands after all GPU work that may use the storage. */
-lt_fence lt_storage_fence(const lt_storage *storage);
+/* For the CUDA backend. */
 void lt_storage_set_fence(lt_storage *storage, lt_fence fence);
 
 /* Call on an entered host storage before the CPU touches it. */
 lt_status lt_storage_await(lt_context *ctx, lt_storage *storage);
+
+/* For a storage that a graph has yet to write. */
+lt_status lt_refuse_unwritten(lt_context *ctx, const lt_uses *uses);
 
 /* Readies an entered storage for foreign code that has its address. */
 lt_status lt_storage_expose(lt_context *ctx, lt_storage *storage);

@@ -5,7 +5,6 @@
 #include "cpu/kernels.h"
 
 static lt_status open_cpu(lt_context *ctx, lt_device device, lt_pool **pool) {
-  (void)ctx, (void)device;
   *pool = &lt_host_pool;
   return LT_OK;
 }
@@ -18,11 +17,12 @@ static lt_status await_operands(lt_context *ctx, const lt_plan *plan) {
 }
 
 static lt_status copy(lt_context *ctx, lt_plan *plan, bool non_blocking) {
-  (void)non_blocking;
   LT_TRY(await_operands(ctx, plan));
   lt_cpu_copy(plan);
   return LT_OK;
 }
+
+static lt_dtype product_dtype(lt_device device, lt_dtype dtype) { return lt_summing_dtype(dtype); }
 
 static const lt_compute compute = {.map = lt_cpu_map,
                                    .reduce = lt_cpu_reduce,
@@ -33,6 +33,9 @@ static const lt_compute compute = {.map = lt_cpu_map,
                                    .index = lt_cpu_index,
                                    .select = lt_cpu_select,
                                    .locate = lt_cpu_locate,
-                                   .multiply = lt_cpu_multiply};
+                                   .product_dtype = product_dtype,
+                                   .multiply = lt_cpu_multiply,
+                                   .draw = lt_cpu_draw,
+                                   .enumerate = lt_cpu_enumerate};
 
 const lt_backend lt_cpu_backend = {open_cpu, copy, &compute};

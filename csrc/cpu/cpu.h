@@ -33,7 +33,8 @@ void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, 
 /* Likewise, folds at least one of them to one value. */
 void lt_cpu_fold(lt_op fold, lt_dtype dtype, void *out, const void *values, int64_t count);
 
-void lt_cpu_draw(const lt_draw *draw, lt_dtype dtype, int64_t count, void *out);
+/* Likewise, gives the place of the extreme in each line, from 1. */
+void lt_cpu_search(const lt_lines *lines, lt_op extreme, int64_t *out);
 
 /* The CBLAS once a large product has loaded one, or NULL. */
 const char *lt_cpu_blas_name(void);

@@ -9,11 +9,6 @@
 /* Rows at least this long are worth a call. */
 #define LONG_ROW 16
 
-LT_INLINE uint64_t position_of(int64_t index, lt_axis axis) {
-  uint64_t from_end = axis.counts_from_end ? (uint64_t)axis.size + 1 : 0;
-  return (uint64_t)index - 1 + ((uint64_t)(index >> 63) & from_end);
-}
-
 typedef struct inspection {
   const int64_t *indices;
   lt_axis axis;
@@ -32,14 +27,15 @@ static void inspect(void *argument, int64_t begin, int64_t end) {
   if ((signs[0] | signs[1] | signs[2] | signs[3]) >> 63) task->is_suspect = true;
 }
 
-bool lt_cpu_check_indices(const int64_t *indices, int64_t count, lt_axis axis, int64_t *offender) {
-  inspection task = {indices, axis, false};
-  lt_parallel_for(count, 2 * GRAIN, inspect, &task);
-  for (int64_t i = 0, end = task.is_suspect ? count : 0; i < end; i++) {
-    *offender = indices[i];
-    if (position_of(*offender, axis) >= (uint64_t)axis.size) return false;
+lt_status lt_cpu_check_indices(lt_context *ctx, const lt_lines *indices, lt_axis axis,
+                               int64_t *offender) {
+  inspection task = {(const int64_t *)indices->data, axis, false};
+  lt_parallel_for(indices->length, 2 * GRAIN, inspect, &task);
+  *offender = -1;
+  for (int64_t i = 0; task.is_suspect && *offender < 0 && i < indices->length; i++) {
+    if (lt_position_of(task.indices[i], axis) >= (uint64_t)axis.size) *offender = i;
   }
-  return true;
+  return LT_OK;
 }
 
 typedef struct task {
@@ -57,7 +53,7 @@ typedef struct grids {
 LT_INLINE int64_t offset_of(int64_t index, lt_axis axis) {
   uint64_t position = (uint64_t)index - 1;
   if (!LT_LIKELY(position < (uint64_t)axis.size)) {
-    position = position_of(index, axis) < (uint64_t)axis.size ? position_of(index, axis) : 0;
+    position = lt_position_of(index, axis) < (uint64_t)axis.size ? lt_position_of(index, axis) : 0;
   }
   return (int64_t)position * axis.byte_stride;
 }
@@ -162,13 +158,13 @@ static void write_parts(void *argument, int64_t begin, int64_t end) {
   for (int64_t y = 0; y < plan->shape[1]; y++) {
     for (int i = 0; i <= LT_POSITIONS; i++)
       data[i] = plan->operands[i].data + y * plan->operands[i].strides[1];
-    uint64_t position = position_of(*(const int64_t *)data[LT_POSITIONS], t->axis);
+    uint64_t position = lt_position_of(*(const int64_t *)data[LT_POSITIONS], t->axis);
     if (position < begin * each || position >= end * each) continue;
     run_tile(t, data, (lt_area){plan->shape[0], 1});
   }
 }
 
-void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis) {
+lt_status lt_cpu_index(lt_context *ctx, lt_plan *plan, lt_indexing indexing, lt_axis axis) {
   task t;
   t.indexing = indexing;
   t.axis = axis;
@@ -185,6 +181,7 @@ void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis) {
   if (t.parts > 1) lt_parallel_for(t.parts, 1, write_parts, &t);
   else if (can_share) lt_share_tiles(&t.tiling, GRAIN, run_tiles, &t);
   else run_tiles(&t, 0, t.tiling.count);
+  return LT_OK;
 }
 
 #define MASK_BATCH 1024
@@ -214,35 +211,40 @@ LT_INLINE void pick(const char *values, const uint16_t *offsets, int64_t count, 
 }
 
 /* Another thread may have cleared some of the mask since it was counted, hence the last step. */
-void lt_cpu_select(const uint8_t *mask, const lt_lines *values, int64_t room, char *out) {
-  int64_t size = lt_dtype_size(values->dtype);
-  uint16_t offsets[MASK_BATCH];
-  for (int64_t at = 0; at < values->length && room > 0; at += MASK_BATCH) {
-    int64_t found =
-        lt_min(list_set(mask + at, lt_min(MASK_BATCH, values->length - at), offsets), room);
-    LT_FOR_SIZE(size, pick(values->data + at * size, offsets, found, SIZE, out));
-    out += found * size;
-    room -= found;
-  }
-  memset(out, 0, (size_t)(room * size));
-}
-
-void lt_cpu_locate(const uint8_t *mask, const lt_dims *shape, int64_t room, int64_t *out) {
-  int last = shape->count - 1;
-  int64_t numel = 1, outer[LT_MAX_DIMS] = {0}, row_start = 0, width = shape->at[last];
-  for (int d = 0; d <= last; d++) numel *= shape->at[d];
+lt_status lt_cpu_select(lt_context *ctx, const lt_tensor *mask, const lt_tensor *values,
+                        const lt_tensor *out) {
+  const uint8_t *flags = (const uint8_t *)lt_tensor_data(mask);
+  int64_t size = lt_dtype_size(values->dtype), numel = lt_tensor_numel(mask), room = out->shape[0];
+  char *next = lt_tensor_data(out);
   uint16_t offsets[MASK_BATCH];
   for (int64_t at = 0; at < numel && room > 0; at += MASK_BATCH) {
-    int64_t found = lt_min(list_set(mask + at, lt_min(MASK_BATCH, numel - at), offsets), room);
+    int64_t found = lt_min(list_set(flags + at, lt_min(MASK_BATCH, numel - at), offsets), room);
+    LT_FOR_SIZE(size, pick(lt_tensor_data(values) + at * size, offsets, found, SIZE, next));
+    next += found * size;
+    room -= found;
+  }
+  memset(next, 0, (size_t)(room * size));
+  return LT_OK;
+}
+
+lt_status lt_cpu_locate(lt_context *ctx, const lt_tensor *mask, const lt_tensor *out) {
+  const uint8_t *flags = (const uint8_t *)lt_tensor_data(mask);
+  int last = mask->ndim - 1;
+  int64_t numel = lt_tensor_numel(mask), width = mask->shape[last], room = out->shape[0];
+  int64_t outer[LT_MAX_DIMS] = {0}, row_start = 0, *next = (int64_t *)lt_tensor_data(out);
+  uint16_t offsets[MASK_BATCH];
+  for (int64_t at = 0; at < numel && room > 0; at += MASK_BATCH) {
+    int64_t found = lt_min(list_set(flags + at, lt_min(MASK_BATCH, numel - at), offsets), room);
     for (int64_t i = 0; i < found; i++) {
       int64_t flat = at + offsets[i];
       for (; flat - row_start >= width; row_start += width) {
-        for (int d = last; d-- > 0 && ++outer[d] == shape->at[d];) outer[d] = 0;
+        for (int d = last; d-- > 0 && ++outer[d] == mask->shape[d];) outer[d] = 0;
       }
-      for (int d = 0; d < last; d++) *out++ = outer[d] + 1;
-      *out++ = flat - row_start + 1;
+      for (int d = 0; d < last; d++) *next++ = outer[d] + 1;
+      *next++ = flat - row_start + 1;
     }
     room -= found;
   }
-  memset(out, 0, (size_t)(room * shape->count) * sizeof *out);
+  memset(next, 0, (size_t)(room * mask->ndim) * sizeof *next);
+  return LT_OK;
 }

@@ -4,16 +4,23 @@
 
 #include "core/compute.h"
 
-void lt_cpu_map(lt_plan *plan, const lt_map *map);
-lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_map *map, lt_op fold);
-void lt_cpu_scan(const lt_lines *lines, lt_dtype dtype, char *out);
-void lt_cpu_find(const lt_lines *lines, lt_op extreme, int64_t *out);
-lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending, int64_t kept,
-                      char *values, int64_t *positions);
-bool lt_cpu_check_indices(const int64_t *indices, int64_t count, lt_axis axis, int64_t *offender);
-void lt_cpu_index(lt_plan *plan, lt_indexing indexing, lt_axis axis);
-void lt_cpu_select(const uint8_t *mask, const lt_lines *values, int64_t room, char *out);
-void lt_cpu_locate(const uint8_t *mask, const lt_dims *shape, int64_t room, int64_t *out);
-void lt_cpu_multiply(lt_plan *batches, const lt_product *product);
+/* Only some of them can fail, so only some need the context. */
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+
+lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program);
+lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_program *program, lt_op fold);
+lt_status lt_cpu_scan(lt_context *ctx, const lt_lines *lines, const lt_tensor *out);
+lt_status lt_cpu_find(lt_context *ctx, const lt_lines *lines, lt_op extreme, const lt_tensor *out);
+lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending,
+                      const lt_tensor *values, const lt_tensor *positions);
+lt_status lt_cpu_check_indices(lt_context *ctx, const lt_lines *indices, lt_axis axis,
+                               int64_t *offender);
+lt_status lt_cpu_index(lt_context *ctx, lt_plan *plan, lt_indexing indexing, lt_axis axis);
+lt_status lt_cpu_select(lt_context *ctx, const lt_tensor *mask, const lt_tensor *values,
+                        const lt_tensor *out);
+lt_status lt_cpu_locate(lt_context *ctx, const lt_tensor *mask, const lt_tensor *out);
+lt_status lt_cpu_multiply(lt_context *ctx, lt_plan *batches, const lt_product *product);
+lt_status lt_cpu_draw(lt_context *ctx, const lt_draw *draw, const lt_tensor *out);
+lt_status lt_cpu_enumerate(lt_context *ctx, const lt_sequence *sequence, const lt_tensor *out);
 
 #endif

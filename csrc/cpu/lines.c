@@ -55,17 +55,23 @@ static void scan_lines(void *argument, int64_t begin, int64_t end) {
   }
 }
 
-void lt_cpu_scan(const lt_lines *lines, lt_dtype dtype, char *out) {
-  share_lines(&(task){lines, dtype, LT_OP_add, out}, scan_lines);
+lt_status lt_cpu_scan(lt_context *ctx, const lt_lines *lines, const lt_tensor *out) {
+  share_lines(&(task){lines, out->dtype, LT_OP_add, lt_tensor_data(out)}, scan_lines);
+  return LT_OK;
+}
+
+void lt_cpu_search(const lt_lines *lines, lt_op extreme, int64_t *out) {
+  lt_cpu_loops()->typed[lines->dtype]->find[extreme](lines, out);
 }
 
 static void find_in_lines(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   int64_t size = lt_dtype_size(t->dtype), length = t->lines->length;
-  lt_lines some = {t->lines->data + begin * length * size, t->dtype, end - begin, length};
-  lt_cpu_loops()->typed[t->dtype]->find[t->extreme](&some, (int64_t *)t->out + begin);
+  lt_lines some = {NULL, t->lines->data + begin * length * size, t->dtype, end - begin, length};
+  lt_cpu_search(&some, t->extreme, (int64_t *)t->out + begin);
 }
 
-void lt_cpu_find(const lt_lines *lines, lt_op extreme, int64_t *out) {
-  share_lines(&(task){lines, lines->dtype, extreme, (char *)out}, find_in_lines);
+lt_status lt_cpu_find(lt_context *ctx, const lt_lines *lines, lt_op extreme, const lt_tensor *out) {
+  share_lines(&(task){lines, lines->dtype, extreme, lt_tensor_data(out)}, find_in_lines);
+  return LT_OK;
 }

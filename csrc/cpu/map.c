@@ -35,19 +35,19 @@ void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, 
 
 typedef struct task {
   lt_tiling tiling;
-  const lt_map *map;
+  const lt_step *map;
   lt_row_loop *row_loop;
   bool streams;
 } task;
 
-static lt_route route_out(const lt_plan *plan, const lt_map *map) {
+static lt_route route_out(const lt_plan *plan, const lt_step *map) {
   return (lt_route){map->produced, map->rounded, plan->operands[0].dtype};
 }
 
 static void map_tiles(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   const lt_plan *plan = t->tiling.plan;
-  const lt_map *map = t->map;
+  const lt_step *map = t->map;
   lt_evaluator evaluator;
   lt_buffer results;
   lt_tile tile;
@@ -75,7 +75,7 @@ static void map_tiles(void *argument, int64_t begin, int64_t end) {
  * strip of it, which leaves the first-level cache to the operands. */
 static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
-  const lt_map *map = t->map;
+  const lt_step *map = t->map;
   int arity = lt_ops[map->op].arity;
   _Alignas(64) char constants[LT_MAX_INPUTS][STRIP_BYTES];
   const void *inputs[LT_MAX_INPUTS];
@@ -83,9 +83,9 @@ static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
   int64_t strip = t->tiling.extent[0];
   for (int i = 0; i < arity; i++) {
     const lt_input *input = &map->inputs[i];
-    if (input->operand) continue;
+    if (input->origin == LT_FROM_OPERAND) continue;
     strip = lt_min(strip, STRIP_BYTES / lt_dtype_size(map->dtype));
-    lt_cpu_repeat(input->dtype, constants[i], &input->constant, strip);
+    lt_cpu_repeat(input->dtype, constants[i], &input->number, strip);
   }
   lt_tile tile;
   lt_tile_seek(&t->tiling, &tile, begin);
@@ -94,7 +94,8 @@ static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
     for (int64_t x = 0; x < tile.shape[0]; x += strip) {
       for (int i = 0; i < arity; i++) {
         const lt_input *input = &map->inputs[i];
-        if (input->operand) inputs[i] = tile.data[input->operand] + x * lt_dtype_size(input->dtype);
+        if (input->origin == LT_FROM_OPERAND)
+          inputs[i] = tile.data[input->index] + x * lt_dtype_size(input->dtype);
       }
       lt_cpu_run(map->op, map->dtype, tile.data[0] + x * lt_dtype_size(map->produced), inputs,
                  lt_min(strip, tile.shape[0] - x));
@@ -115,16 +116,17 @@ static void map_short_rows(void *argument, int64_t begin, int64_t end) {
     for (int i = 0; i < lt_ops[t->map->op].arity; i++) {
       const lt_input *input = &t->map->inputs[i];
       for (int x = 0; x < LT_SHORT_ROW; x++)
-        memcpy(&constants[i][x], &input->constant, sizeof(float));
-      grids[1 + i] = input->operand ? lt_tile_grid(plan, tile.data, input->operand)
-                                    : (lt_grid){(char *)constants[i], sizeof(float), 0};
+        memcpy(&constants[i][x], &input->number, sizeof(float));
+      grids[1 + i] = input->origin == LT_FROM_OPERAND
+                         ? lt_tile_grid(plan, tile.data, input->index)
+                         : (lt_grid){(char *)constants[i], sizeof(float), 0};
     }
     t->row_loop(grids, tile.shape[0], tile.shape[1]);
   }
 }
 
 /* Attributes inside vertices are best computed where they lie. */
-static lt_row_loop *find_row_loop(lt_plan *plan, const lt_map *map) {
+static lt_row_loop *find_row_loop(lt_plan *plan, const lt_step *map) {
   lt_row_loop *loop = lt_cpu_loops()->typed[map->dtype]->rows[map->op];
   bool has_short_rows = plan->shape[0] <= LT_SHORT_ROW, is_column = plan->shape[1] == 1;
   if (!loop || map->rounded != map->dtype || (!has_short_rows && !is_column)) return NULL;
@@ -150,7 +152,8 @@ static bool is_worth_streaming(const lt_plan *plan) {
   return true;
 }
 
-void lt_cpu_map(lt_plan *plan, const lt_map *map) {
+lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) {
+  const lt_step *map = program->steps;
   static const int64_t grains[] = {
       [LT_COST_CHEAP] = 32 * LT_KIB, [LT_COST_DEAR] = 8 * LT_KIB, [LT_COST_LIBM] = 4 * LT_KIB};
   int64_t grain = grains[lt_ops[map->op].cost];
@@ -160,7 +163,7 @@ void lt_cpu_map(lt_plan *plan, const lt_map *map) {
   if (t.row_loop) {
     lt_tiling_init_flat(&t.tiling, plan, plan->shape[0], UNBUFFERED_TILE / LT_SHORT_ROW);
     lt_share_tiles(&t.tiling, grain / 2, map_short_rows, &t);
-    return;
+    return LT_OK;
   }
   int64_t numel = lt_map_buffer_numel(plan, map);
   lt_area line = {plan->shape[0], 1};
@@ -173,4 +176,5 @@ void lt_cpu_map(lt_plan *plan, const lt_map *map) {
   else lt_cut_tiles(&t.tiling, plan, numel);
   lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2,
                  is_unbuffered ? map_unbuffered : map_tiles, &t);
+  return LT_OK;
 }

@@ -85,7 +85,7 @@ static void choose_blocks(task *t, double work) {
   }
 }
 
-void lt_cpu_multiply(lt_plan *batches, const lt_product *product) {
+lt_status lt_cpu_multiply(lt_context *ctx, lt_plan *batches, const lt_product *product) {
   task t;
   t.product = *product;
   merge_batch_into_rows(batches, &t.product);
@@ -100,4 +100,5 @@ void lt_cpu_multiply(lt_plan *batches, const lt_product *product) {
   if (uses_blas) grain = lt_max(grain, lt_ceil_div(count, MOST_BLAS_THREADS));
   lt_parallel_for(count, grain, multiply_blocks, &t);
   if (uses_blas) lt_blas_end();
+  return LT_OK;
 }

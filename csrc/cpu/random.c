@@ -1,11 +1,9 @@
-/* Element i of a draw comes from words i * n to i * n + n - 1 of its Philox stream, where n is 1
- * for floats up to float32, 2 for float64, and 2 or, past a span of 2^32, 4 for whole numbers. */
+/* Random values, a batch at a time. */
 #include "cpu/cpu.h"
+#include "cpu/kernels.h"
 #include "cpu/tiles.h"
 
 #define BATCHES_PER_THREAD 8
-
-__extension__ typedef unsigned __int128 wide;
 
 typedef struct task {
   const lt_draw *draw;
@@ -14,14 +12,11 @@ typedef struct task {
   char *out;
 } task;
 
-/* Scales a fraction with at least 32 bits more than the span, which leaves no bias to be seen. */
-static void make_wholes(const lt_draw *draw, const uint64_t *bits, int words, int64_t count,
-                        uint64_t *out) {
-  for (int64_t i = 0; i < count; i++) {
-    wide scaled = words == 2
-                      ? (wide)bits[i] * draw->span
-                      : (wide)bits[2 * i + 1] * draw->span + ((wide)bits[2 * i] * draw->span >> 64);
-    out[i] = draw->lowest + (draw->span == 0 ? bits[2 * i + 1] : (uint64_t)(scaled >> 64));
+static void make_wholes(const lt_draw *draw, const uint64_t *bits, int64_t count, uint64_t *out) {
+  if (lt_whole_words(draw) == 2) {
+    for (int64_t i = 0; i < count; i++) out[i] = lt_whole_from(draw, bits[i], 0);
+  } else {
+    for (int64_t i = 0; i < count; i++) out[i] = lt_whole_from(draw, bits[2 * i + 1], bits[2 * i]);
   }
 }
 
@@ -31,7 +26,7 @@ static void draw_batches(void *argument, int64_t begin, int64_t end) {
   const lt_loops *loops = lt_cpu_loops();
   bool is_whole = draw->distribution == LT_WHOLE, is_normal = draw->distribution == LT_NORMAL;
   lt_dtype made = is_whole ? draw->whole_dtype : lt_working_dtype(t->dtype);
-  int words = is_whole && draw->span - 1 > UINT32_MAX ? 4 : (int)lt_dtype_size(made) / 4;
+  int words = is_whole ? lt_whole_words(draw) : (int)lt_dtype_size(made) / 4;
   /* A uniform value has no more bits than its dtype, so that none rounds up to 1. */
   int precision = lt_dtype_precision(is_normal ? made : t->dtype);
   lt_buffer bits, values;
@@ -40,7 +35,7 @@ static void draw_batches(void *argument, int64_t begin, int64_t end) {
     int64_t count = lt_min(LT_DRAW_BATCH, t->count - at), padded = lt_round_up(count, LT_DRAW_UNIT);
     loops->random->words(draw, (uint64_t)(at * words / 4), padded * words, (uint32_t *)&bits);
     if (is_whole) {
-      make_wholes(draw, (uint64_t *)&bits, words, count, (uint64_t *)&values);
+      make_wholes(draw, (uint64_t *)&bits, count, (uint64_t *)&values);
     } else if (made == LT_FLOAT32) {
       loops->random->floats((uint32_t *)&bits, precision, is_normal, padded, (float *)&values);
     } else {
@@ -50,7 +45,8 @@ static void draw_batches(void *argument, int64_t begin, int64_t end) {
   }
 }
 
-void lt_cpu_draw(const lt_draw *draw, lt_dtype dtype, int64_t count, void *out) {
-  lt_parallel_for(lt_ceil_div(count, LT_DRAW_BATCH), BATCHES_PER_THREAD, draw_batches,
-                  &(task){draw, dtype, count, out});
+lt_status lt_cpu_draw(lt_context *ctx, const lt_draw *draw, const lt_tensor *out) {
+  task t = {draw, out->dtype, lt_tensor_numel(out), lt_tensor_data(out)};
+  lt_parallel_for(lt_ceil_div(t.count, LT_DRAW_BATCH), BATCHES_PER_THREAD, draw_batches, &t);
+  return LT_OK;
 }

@@ -21,7 +21,7 @@
 
 typedef struct reduction {
   const lt_plan *plan;
-  const lt_map *map;
+  const lt_step *map;
   lt_op fold;
   lt_dtype dtype;
   int64_t size;
@@ -29,7 +29,7 @@ typedef struct reduction {
   lt_fold_loop *fold_rows;
   lt_column_loop *fold_columns; /* if wide rows can be folded together where they lie */
   bool maps_first;              /* into a buffer, unless the op is nothing or `fold_rows` does it */
-  lt_map narrow_map;
+  lt_step narrow_map;
   atomic_bool is_decided;
   lt_plan kept_plan, reduced_plan;
   lt_tiling kept, reduced;
@@ -200,7 +200,7 @@ static void join_chunks(const reduction *r) {
 
 static void choose_loops(reduction *r) {
   const lt_typed_loops *const *typed = lt_cpu_loops()->typed;
-  const lt_map *map = r->map;
+  const lt_step *map = r->map;
   r->fold_rows = typed[r->dtype]->fold[r->fold];
   r->maps_first = map->op != LT_OP_identity;
   bool has_wide_rows = r->plan->shape[0] >= WIDE_ROW &&
@@ -247,7 +247,8 @@ static void cut(reduction *r, lt_plan *part, lt_tiling *tiling, lt_area area, bo
   lt_tiling_init_flat(tiling, part, area.width, area.height);
 }
 
-lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_map *map, lt_op fold) {
+lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_program *program, lt_op fold) {
+  const lt_step *map = program->steps;
   reduction r;
   r.plan = plan;
   r.map = map;

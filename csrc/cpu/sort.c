@@ -22,22 +22,11 @@ typedef struct task {
   int64_t lines_in_share;
 } task;
 
-LT_INLINE uint64_t key_of(lt_dtype dtype, const char *element) {
-  int64_t size = lt_dtype_size(dtype);
-  uint64_t bits = 0, sign = UINT64_C(1) << (8 * size - 1), all = sign | (sign - 1);
-  memcpy(&bits, element, (size_t)size);
-  if (dtype == LT_BOOL) return bits != 0;
-  if (!lt_dtype_is_float(dtype)) return lt_dtype_kind(dtype) == LT_KIND_SIGNED ? bits ^ sign : bits;
-  uint64_t magnitude = bits & ~sign,
-           infinity = sign - (UINT64_C(1) << (lt_dtype_precision(dtype) - 1));
-  return magnitude > infinity ? all : bits & sign ? sign - magnitude : sign + magnitude;
-}
-
 static void make_keys(lt_dtype dtype, const char *values, int64_t count, uint64_t *keys) {
   switch (dtype) {
 #define MAKE_KEYS(name, id, ...)                                                                   \
   case id:                                                                                         \
-    for (int64_t i = 0; i < count; i++) keys[i] = key_of(id, values + i * sizeof(lt_##name));      \
+    for (int64_t i = 0; i < count; i++) keys[i] = lt_sort_key(id, values + i * sizeof(lt_##name)); \
     return;
     LT_DTYPES(MAKE_KEYS, )
   default: __builtin_unreachable();
@@ -131,8 +120,9 @@ static void sort_shares(void *argument, int64_t first_share, int64_t end_share) 
 }
 
 /* All the scratch is taken before anything is written. If it is short, one thread does the work. */
-lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending, int64_t kept,
-                      char *values, int64_t *positions) {
+lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending,
+                      const lt_tensor *values, const lt_tensor *positions) {
+  int64_t kept = positions->shape[positions->ndim - 1];
   int64_t room = lt_min(lines->length, 2 * kept + BATCH), each = 2 * room * (int64_t)sizeof(item);
   int64_t shares =
       lt_min(lines->count, lt_min(lines->count * lines->length / GRAIN, lt_thread_count()));
@@ -147,8 +137,8 @@ lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending, i
             descending,
             kept,
             room,
-            values,
-            positions,
+            values ? lt_tensor_data(values) : NULL,
+            (int64_t *)lt_tensor_data(positions),
             (item *)block.data,
             lt_ceil_div(lines->count, shares)};
   lt_parallel_for(shares, 1, sort_shares, &t);

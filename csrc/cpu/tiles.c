@@ -52,21 +52,10 @@ void lt_write_tile(const lt_loops *loops, lt_grid target, lt_area area, lt_route
                                        area.height);
 }
 
-/* The dimension along which an operand runs fastest. One that repeats along the first has no wish.
- */
-static int fastest_dim(const lt_plan *plan, int operand) {
-  const int64_t *strides = plan->operands[operand].strides;
-  int fastest = 0;
-  for (int d = 1; d < plan->ndim; d++) {
-    if (strides[d] != 0 && lt_abs(strides[d]) < lt_abs(strides[fastest])) fastest = d;
-  }
-  return fastest;
-}
-
 void lt_cut_tiles(lt_tiling *tiling, lt_plan *plan, int64_t numel) {
   int64_t width = numel;
   for (int i = 1; i < plan->operand_count && width == numel; i++) {
-    int across = fastest_dim(plan, i);
+    int across = lt_plan_fastest_dim(plan, i);
     if (across == 0) continue;
     lt_plan_swap_dims(plan, 1, across);
     int64_t line = CACHE_LINE / lt_dtype_size(plan->operands[i].dtype);
@@ -90,18 +79,18 @@ void lt_share_tiles(const lt_tiling *tiling, int64_t grain, void (*work)(void *,
 }
 
 static lt_route route_of(const lt_plan *plan, const lt_input *input) {
-  return (lt_route){plan->operands[input->operand].dtype, input->rounded, input->dtype};
+  return (lt_route){plan->operands[input->index].dtype, input->rounded, input->dtype};
 }
 
-void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_map *map, int64_t numel) {
+void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_step *map, int64_t numel) {
   e->loops = lt_cpu_loops();
   e->plan = plan;
   e->map = map;
   for (int i = 0; i < lt_ops[map->op].arity; i++) {
     const lt_input *input = &map->inputs[i];
     e->held[i].source = NULL;
-    if (input->operand) continue;
-    lt_cpu_repeat(input->dtype, &e->buffers[i], &input->constant, numel);
+    if (input->origin == LT_FROM_OPERAND) continue;
+    lt_cpu_repeat(input->dtype, &e->buffers[i], &input->number, numel);
     e->inputs[i] = &e->buffers[i];
   }
 }
@@ -109,20 +98,20 @@ void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_map *map, 
 void lt_evaluator_read(lt_evaluator *e, char *const *data, lt_area area) {
   for (int i = 0; i < lt_ops[e->map->op].arity; i++) {
     const lt_input *input = &e->map->inputs[i];
-    if (!input->operand) continue;
-    const char *source = data[input->operand];
+    if (input->origin == LT_FROM_NUMBER) continue;
+    const char *source = data[input->index];
     if (source == e->held[i].source && area.width == e->held[i].area.width &&
         area.height <= e->held[i].area.height) {
       continue;
     }
-    e->inputs[i] = lt_read_tile(e->loops, lt_tile_grid(e->plan, data, input->operand), area,
+    e->inputs[i] = lt_read_tile(e->loops, lt_tile_grid(e->plan, data, input->index), area,
                                 route_of(e->plan, input), &e->buffers[i], &e->spare);
     e->held[i].source = source;
     e->held[i].area = area;
   }
 }
 
-int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_map *map) {
+int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_step *map) {
   int64_t widest = lt_dtype_size(map->dtype);
   for (int i = 0; i < plan->operand_count; i++) {
     widest = lt_max(widest, lt_dtype_size(plan->operands[i].dtype));
@@ -130,12 +119,13 @@ int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_map *map) {
   return LT_BUFFER_BYTES >> __builtin_ctzll((uint64_t)widest);
 }
 
-bool lt_map_reads_directly(const lt_plan *plan, const lt_map *map, lt_area area) {
+bool lt_map_reads_directly(const lt_plan *plan, const lt_step *map, lt_area area) {
   for (int i = 0; i < lt_ops[map->op].arity; i++) {
     const lt_input *input = &map->inputs[i];
-    const int64_t *strides = plan->operands[input->operand].strides;
+    if (input->origin != LT_FROM_OPERAND) continue;
+    const int64_t *strides = plan->operands[input->index].strides;
     lt_grid grid = {NULL, strides[0], strides[1]};
-    if (input->operand && !lt_grid_is_direct(grid, area, route_of(plan, input))) return false;
+    if (!lt_grid_is_direct(grid, area, route_of(plan, input))) return false;
   }
   return true;
 }

@@ -62,7 +62,7 @@ typedef struct lt_evaluator {
   lt_buffer buffers[LT_MAX_INPUTS], spare;
   const lt_loops *loops;
   const lt_plan *plan;
-  const lt_map *map;
+  const lt_step *map;
   struct {
     const char *source; /* of what its buffer holds: a broadcast input is read only once */
     lt_area area;
@@ -71,16 +71,16 @@ typedef struct lt_evaluator {
 } lt_evaluator;
 
 /* No tile will have more than `numel` elements. */
-void lt_evaluator_init(lt_evaluator *evaluator, const lt_plan *plan, const lt_map *map,
+void lt_evaluator_init(lt_evaluator *evaluator, const lt_plan *plan, const lt_step *map,
                        int64_t numel);
 
 /* Points `inputs` at the tile whose operands start at `data`. */
 void lt_evaluator_read(lt_evaluator *evaluator, char *const *data, lt_area area);
 
 /* The most elements that a tile of this map can have, if any of it is buffered. */
-int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_map *map);
+int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_step *map);
 
 /* Whether tiles of this area need no buffer for any operand that is read. */
-bool lt_map_reads_directly(const lt_plan *plan, const lt_map *map, lt_area area);
+bool lt_map_reads_directly(const lt_plan *plan, const lt_step *map, lt_area area);
 
 #endif

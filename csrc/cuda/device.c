@@ -1,6 +1,8 @@
 #include "cuda/device.h"
 
 #include "core/os.h"
+#include "cuda/graph.h"
+#include "cuda/matmul.h"
 
 #include <stdatomic.h>
 
@@ -23,14 +25,19 @@ static lt_status retain_context(lt_context *ctx, lt_device device) {
   CUdevice handle;
   CUcontext context;
   size_t total_memory;
-  int max_pitch;
+  int max_pitch, major, minor;
   LT_TRY(LT_CU(ctx, DeviceGet, &handle, device));
   LT_TRY(LT_CU(ctx, DeviceTotalMem, &total_memory, handle));
   LT_TRY(LT_CU(ctx, DeviceGetAttribute, &max_pitch, CU_DEVICE_ATTRIBUTE_MAX_PITCH, handle));
+  LT_TRY(
+      LT_CU(ctx, DeviceGetAttribute, &major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, handle));
+  LT_TRY(
+      LT_CU(ctx, DeviceGetAttribute, &minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, handle));
   LT_TRY(LT_CU(ctx, DevicePrimaryCtxRetain, &context, handle));
   lt_lock(LT_LOCK_GPU);
   if (!is_open[device]) {
-    gpus[device] = (lt_gpu){context, max_pitch};
+    gpus[device] = (lt_gpu){context, max_pitch, 10 * major + minor};
+    lt_queue_create_default(device);
     lt_gpu_create_pool(device, (int64_t)total_memory);
     if (!is_open[first_opened]) first_opened = device;
     is_open[device] = true;
@@ -56,6 +63,29 @@ void lt_gpu_leave(void) {
 }
 
 lt_device lt_gpu_any(void) { return first_opened; }
+
+lt_status lt_gpu_synchronize(lt_context *ctx, lt_device device) {
+  LT_TRY(lt_check_not_capturing(ctx, "synchronising"));
+  LT_TRY(lt_gpu_enter(ctx, device));
+  lt_status status =
+      lt_gpu_captures(device)
+          ? lt_fail(ctx, LT_ERROR_STATE,
+                    "%s cannot be synchronised while another Lua state is capturing a graph on it",
+                    lt_device_text(device).chars)
+          : lt_driver_check(ctx, "cuCtxSynchronize", lt_cu.CtxSynchronize());
+  lt_gpu_leave();
+  return status;
+}
+
+void lt_gpu_go_idle(void) {
+  if (!lt_gpu_started_version()) return;
+  lt_cublas_go_idle();
+  lt_kernels_unload();
+  lt_uses_go_idle();
+  for (int slot = 0; slot < LT_MAX_QUEUES; slot++) {
+    if (lt_queues[slot]) lt_queue_destroy_events(lt_queues[slot]);
+  }
+}
 
 lt_status lt_gpu_synchronize_all(lt_context *ctx) {
   for (lt_device device = 0; device < LT_MAX_GPUS; device++) {

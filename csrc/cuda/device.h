@@ -8,6 +8,7 @@
 typedef struct lt_gpu {
   CUcontext context;
   int64_t max_pitch;
+  int architecture; /* 90 for sm_90 */
 } lt_gpu;
 
 /* Valid once the device has been opened. */

@@ -16,13 +16,22 @@ static struct {
   int version, device_count;
 } driver;
 
+static bool ends_context(CUresult result) {
+  return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT ||
+         result == CUDA_ERROR_ASSERT ||
+         (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
+}
+
 void lt_driver_explain(lt_context *ctx, const char *function, CUresult result) {
   if (!ctx) return;
   const char *name = NULL, *meaning = NULL;
   lt_cu.GetErrorName(result, &name);
   lt_cu.GetErrorString(result, &meaning);
-  lt_set_message(ctx, "%s failed with %s (%d): %s", function, name ? name : "an unknown error",
-                 (int)result, meaning ? meaning : "no description");
+  lt_set_message(ctx, "%s failed with %s (%d): %s%s", function, name ? name : "an unknown error",
+                 (int)result, meaning ? meaning : "no description",
+                 ends_context(result) ? "; earlier GPU work caused this, and the GPU cannot be "
+                                        "used again until the process restarts"
+                                      : "");
 }
 
 static lt_status too_old(lt_context *ctx, const char *function) {

@@ -46,7 +46,24 @@
   X(EventSynchronize, 2000)                                                                        \
   X(EventDestroy, 4000)                                                                            \
   X(StreamWaitEvent, 3020)                                                                         \
-  X(StreamSynchronize, 2000)
+  X(StreamCreate, 2000)                                                                            \
+  X(StreamDestroy, 4000)                                                                           \
+  X(StreamQuery, 2000)                                                                             \
+  X(StreamGetCtx, 9020)                                                                            \
+  X(StreamIsCapturing, 10000)                                                                      \
+  X(StreamBeginCapture, 10010)                                                                     \
+  X(StreamEndCapture, 10000)                                                                       \
+  X(GraphInstantiateWithFlags, 11040)                                                              \
+  X(GraphLaunch, 10000)                                                                            \
+  X(GraphDestroy, 10000)                                                                           \
+  X(GraphExecDestroy, 10000)                                                                       \
+  X(EventElapsedTime, 2000)                                                                        \
+  X(ModuleLoadData, 2000)                                                                          \
+  X(ModuleUnload, 2000)                                                                            \
+  X(ModuleGetFunction, 2000)                                                                       \
+  X(FuncGetAttribute, 2020)                                                                        \
+  X(FuncSetAttribute, 9000)                                                                        \
+  X(LaunchKernel, 4000)
 
 typedef struct lt_driver {
 #define LT_DRIVER_FIELD(name, version) PFN_cu##name##_v##version name;

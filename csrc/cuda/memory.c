@@ -1,4 +1,5 @@
 /* Device memory, pinned memory, and what the driver knows of an address. */
+#include "core/streams.h"
 #include "cuda/device.h"
 
 #include <inttypes.h>
@@ -25,11 +26,22 @@ static lt_status acquire_device(lt_context *ctx, const lt_pool *pool, int64_t ca
   return explain_exhaustion(ctx, status, lt_device_text(pool->device).chars, capacity);
 }
 
+typedef struct allocation {
+  lt_device device;
+  void *data;
+} allocation;
+
 /* Frees ignore failure: a shutdown, a fork or a lost context leaves nothing to free. */
-static void discard_device(const lt_pool *pool, const lt_block *block) {
-  if (lt_gpu_enter(NULL, pool->device) != LT_OK) return;
-  lt_cu.MemFree(lt_device_pointer(block->data));
+static void free_allocation(void *argument) {
+  const allocation *a = argument;
+  if (lt_gpu_enter(NULL, a->device == LT_CPU ? lt_gpu_any() : a->device) != LT_OK) return;
+  if (a->device == LT_CPU) lt_cu.MemFreeHost(a->data);
+  else lt_cu.MemFree(lt_device_pointer(a->data));
   lt_gpu_leave();
+}
+
+static void discard(const lt_pool *pool, const lt_block *block) {
+  lt_after_capture(free_allocation, &(allocation){pool->device, block->data}, sizeof(allocation));
 }
 
 static lt_pool device_pools[LT_MAX_GPUS];
@@ -37,8 +49,8 @@ static lt_pool device_pools[LT_MAX_GPUS];
 lt_pool *lt_gpu_pool(lt_device device) { return &device_pools[device]; }
 
 void lt_gpu_create_pool(lt_device device, int64_t total_memory) {
-  device_pools[device] = (lt_pool){acquire_device, discard_device, .device = device,
-                                   .smallest = 512, .bound = total_memory / DEVICE_CACHE_SHARE};
+  device_pools[device] = (lt_pool){acquire_device, discard, .device = device, .smallest = 512,
+                                   .bound = total_memory / DEVICE_CACHE_SHARE};
 }
 
 static lt_status acquire_pinned(lt_context *ctx, const lt_pool *pool, int64_t capacity,
@@ -53,15 +65,8 @@ static lt_status acquire_pinned(lt_context *ctx, const lt_pool *pool, int64_t ca
   return explain_exhaustion(ctx, status, "cpu (pinned)", capacity);
 }
 
-static void discard_pinned(const lt_pool *pool, const lt_block *block) {
-  (void)pool;
-  if (lt_gpu_enter(NULL, lt_gpu_any()) != LT_OK) return;
-  lt_cu.MemFreeHost(block->data);
-  lt_gpu_leave();
-}
-
 lt_pool *lt_gpu_pinned_pool(void) {
-  static lt_pool pool = {acquire_pinned, discard_pinned, .device = LT_CPU, .smallest = 4 * LT_KIB,
+  static lt_pool pool = {acquire_pinned, discard, .device = LT_CPU, .smallest = 4 * LT_KIB,
                          .bound = PINNED_CACHE_BOUND};
   int count;
   return lt_gpu_count(NULL, &count) == LT_OK ? &pool : NULL;

@@ -65,6 +65,7 @@ static lt_status await_stage(lt_context *ctx, lt_block *stage) {
 static lt_status send_slab(lt_context *ctx, pipeline *p, int64_t number, int on_device) {
   lt_plan plan;
   lt_block *stage = plan_slab(p, number, !on_device, &plan);
+  lt_plan_follow(&plan, on_device);
   return lt_transfer_queue(ctx, &plan, on_device, &stage->fence);
 }
 
@@ -84,7 +85,7 @@ lt_status lt_upload_staged(lt_context *ctx, const lt_plan *plan) {
   pipeline p;
   lt_status status = open_pipeline(ctx, &p, plan, 0);
   for (int64_t i = 0; status == LT_OK && i < p.slabs.count; i++) status = upload_slab(ctx, &p, i);
-  *oldest = plan->operands[0].storage->fence;
+  *oldest = plan->operands[0].storage->uses.latest;
   close_pipeline(&p);
   return status;
 }

@@ -28,13 +28,13 @@ static rows choose_rows(const lt_plan *plan, int on_device, int64_t *extents) {
   return chosen;
 }
 
-static lt_status queue_rows(lt_context *ctx, const lt_plan *plan, bool is_upload, rows layout,
-                            char *target, const char *source) {
+static lt_status queue_rows(lt_context *ctx, CUstream stream, const lt_plan *plan, bool is_upload,
+                            rows layout, char *target, const char *source) {
   size_t width = (size_t)layout.width;
   if (layout.along < 0) {
     return is_upload
-               ? LT_CU(ctx, MemcpyHtoDAsync, lt_device_pointer(target), source, width, LT_STREAM)
-               : LT_CU(ctx, MemcpyDtoHAsync, target, lt_device_pointer(source), width, LT_STREAM);
+               ? LT_CU(ctx, MemcpyHtoDAsync, lt_device_pointer(target), source, width, stream)
+               : LT_CU(ctx, MemcpyDtoHAsync, target, lt_device_pointer(source), width, stream);
   }
   /* The memory type says which of each pair of addresses counts. */
   CUDA_MEMCPY2D copy = {.srcMemoryType = is_upload ? CU_MEMORYTYPE_HOST : CU_MEMORYTYPE_DEVICE,
@@ -47,10 +47,11 @@ static lt_status queue_rows(lt_context *ctx, const lt_plan *plan, bool is_upload
                         .dstPitch = (size_t)plan->operands[0].strides[layout.along],
                         .WidthInBytes = width,
                         .Height = (size_t)plan->shape[layout.along]};
-  return LT_CU(ctx, Memcpy2DAsync, &copy, LT_STREAM);
+  return LT_CU(ctx, Memcpy2DAsync, &copy, stream);
 }
 
-static lt_status queue_all_rows(lt_context *ctx, const lt_plan *plan, int on_device) {
+static lt_status queue_all_rows(lt_context *ctx, CUstream stream, const lt_plan *plan,
+                                int on_device) {
   int64_t extents[LT_MAX_DIMS];
   rows layout = choose_rows(plan, on_device, extents);
   lt_tiling tiling;
@@ -58,22 +59,48 @@ static lt_status queue_all_rows(lt_context *ctx, const lt_plan *plan, int on_dev
   lt_tile tile;
   lt_tile_seek(&tiling, &tile, 0);
   for (int64_t i = 0; i < tiling.count; i++, lt_tile_advance(&tiling, &tile)) {
-    LT_TRY(queue_rows(ctx, plan, on_device == 0, layout, tile.data[0], tile.data[1]));
+    LT_TRY(queue_rows(ctx, stream, plan, on_device == 0, layout, tile.data[0], tile.data[1]));
   }
   return LT_OK;
 }
 
-lt_status lt_transfer_queue(lt_context *ctx, const lt_plan *plan, int on_device, lt_fence *fence) {
-  lt_storage *gpu = plan->operands[on_device].storage, *host = plan->operands[!on_device].storage;
-  lt_device device = lt_storage_device(gpu);
-  LT_TRY(lt_queue_begin(ctx, device));
-  lt_status status = host ? lt_queue_order_after(ctx, device, host->fence) : LT_OK;
-  if (status == LT_OK) {
-    status = queue_all_rows(ctx, plan, on_device);
-    *fence = lt_queue_exact_fence(device);
-    lt_storage_set_fence(gpu, *fence);
-    if (host) lt_storage_set_fence(host, *fence);
+/* The link moves short rows slowly, and each call of the driver takes microseconds. */
+#define SHORT_ROW 256
+#define MANY_ROWS (16 * LT_KIB)
+#define MANY_CALLS 64
+
+bool lt_transfer_is_scattered(const lt_plan *plan, int on_device) {
+  if (lt_plan_is_packed(plan, on_device)) return false;
+  lt_plan alone = {plan->ndim, 2,
+                   .operands = {plan->operands[on_device], plan->operands[on_device]}};
+  for (int d = 0; d < plan->ndim; d++) {
+    alone.shape[d] = alone.operands[0].strides[d] == 0 ? 1 : plan->shape[d];
   }
+  lt_plan_follow(&alone, 0);
+  int64_t extents[LT_MAX_DIMS];
+  rows layout = choose_rows(&alone, 0, extents);
+  int64_t count = lt_plan_numel(&alone) * lt_dtype_size(alone.operands[0].dtype) / layout.width;
+  int64_t calls = layout.along < 0 ? count : count / alone.shape[layout.along];
+  return layout.width < SHORT_ROW && (count >= MANY_ROWS || calls >= MANY_CALLS);
+}
+
+static lt_status queue_transfer(lt_context *ctx, lt_queue *queue, const lt_plan *plan,
+                                int on_device, lt_fence *fence) {
+  for (int i = 1; i >= 0; i--) {
+    lt_storage *storage = plan->operands[i].storage;
+    if (storage) LT_TRY(lt_queue_access(ctx, queue, (lt_access){storage, i == 0}));
+  }
+  lt_status status = queue_all_rows(ctx, queue->stream, plan, on_device);
+  if (queue->graph) return status;
+  *fence = lt_queue_fence(queue);
+  lt_queue_mark(NULL, queue); /* if this fails, a wait may only take longer */
+  return status;
+}
+
+lt_status lt_transfer_queue(lt_context *ctx, const lt_plan *plan, int on_device, lt_fence *fence) {
+  lt_queue *queue;
+  LT_TRY(lt_queue_begin(ctx, lt_storage_device(plan->operands[on_device].storage), &queue));
+  lt_status status = queue_transfer(ctx, queue, plan, on_device, fence);
   lt_queue_end();
   return status;
 }

@@ -9,6 +9,8 @@
 ---@field ops { entry: string, [integer]: { name: string, arity: integer } } The op table.
 ---@field open_scope fun(): table
 ---@field close_scope fun(scope: table, succeeded: boolean, ...: any): ...
+---@field enter_stream fun(stream: userdata): table
+---@field leave_stream fun(choice: table, succeeded: boolean, ...: any): ...
 ---@field get_printable fun(t: userdata, ...: integer): number|string
 ---@field format_float fun(value: number, digits: integer, is_scientific: boolean): string
 
@@ -25,7 +27,7 @@ return open(function(lt, internals)
   end
   internals.helpers.describe_source = require "luatensor.source"(cdata)
   internals.helpers.format = require "luatensor.format"(internals)
-  lt.scope = require "luatensor.scope"(internals)
+  require "luatensor.bracket"(lt, internals)
 
   -- The interpreter runs FFI code far slower than it calls C.
   if ffi and jit.status() and package.loaded.debug then

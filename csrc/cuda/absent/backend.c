@@ -19,7 +19,7 @@ lt_status lt_gpu_synchronize(lt_context *ctx, lt_device device) { return absent(
 lt_status lt_gpu_synchronize_all(lt_context *ctx) { return absent(ctx); }
 int lt_gpu_started_version(void) { return 0; }
 void lt_gpu_go_idle(void) {}
-lt_fence lt_fence_now(lt_device device) { return 0; }
+bool lt_fence_is_behind(const lt_context *ctx, lt_device device, lt_fence fence) { return true; }
 lt_status lt_fence_wait(lt_context *ctx, lt_fence fence) { return LT_OK; }
 bool lt_fence_has_passed(lt_fence fence) { return true; }
 void lt_fence_wait_out(lt_fence fence) {}
