@@ -67,6 +67,42 @@ static lt_status create_handle(lt_context *ctx, lt_device device) {
   return status;
 }
 
+static lt_status enter_and_create(lt_context *ctx, lt_device device) {
+  LT_TRY(lt_gpu_enter(ctx, device));
+  lt_status status = create_handle(ctx, device);
+  lt_gpu_leave();
+  return status;
+}
+
+typedef struct errand {
+  lt_context *ctx;
+  lt_device device;
+  lt_status status;
+  bool is_done; /* guarded by LT_LOCK_GPU */
+} errand;
+
+static void *run_errand(void *argument) {
+  errand *e = argument;
+  e->status = enter_and_create(e->ctx, e->device);
+  lt_lock(LT_LOCK_GPU);
+  e->is_done = true;
+  lt_wake_all(LT_LOCK_GPU);
+  lt_unlock(LT_LOCK_GPU);
+  return NULL;
+}
+
+/* cuBLAS does not promise that a thread can make a handle while it is capturing. */
+static lt_status create_on_other_thread(lt_context *ctx, lt_device device) {
+  errand e = {ctx, device};
+  if (!lt_os_start_thread(run_errand, &e)) {
+    return lt_fail(ctx, LT_ERROR_MEMORY, "cannot start a thread to open cuBLAS");
+  }
+  lt_lock(LT_LOCK_GPU);
+  while (!e.is_done) lt_sleep_on(LT_LOCK_GPU);
+  lt_unlock(LT_LOCK_GPU);
+  return e.status;
+}
+
 lt_status lt_cublas_open(lt_context *ctx, lt_device device) {
   if (devices[device].handle) return LT_OK;
   static pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -74,10 +110,7 @@ lt_status lt_cublas_open(lt_context *ctx, lt_device device) {
   if (cublas.status != LT_OK) {
     return lt_fail(ctx, LT_ERROR_DEVICE, "cuBLAS is not available: %s", cublas.failure.message);
   }
-  LT_TRY(lt_gpu_enter(ctx, device));
-  lt_status status = create_handle(ctx, device);
-  lt_gpu_leave();
-  return status;
+  return ctx->capture ? create_on_other_thread(ctx, device) : enter_and_create(ctx, device);
 }
 
 void lt_cublas_go_idle(void) {

@@ -25,21 +25,20 @@ static lt_status load_image(lt_context *ctx, lt_device device, const char *image
 
 /* `code` is what lt_compile wrote. */
 static lt_status load_code(lt_context *ctx, lt_device device, lt_bytes code, lt_module *out) {
-  *out = (lt_module){0};
+  lt_module module = {0};
   lt_status status = LT_OK;
   size_t at = 0;
   for (int i = 0; i < LT_MAX_EXPRESSIONS && at < code.size; i++) {
     size_t length = strnlen(code.data + at, code.size - at);
-    if (length > 0) out->symbols[i] = strndup(code.data + at, length);
-    if (length > 0 && !out->symbols[i]) status = out_of_memory(ctx);
+    if (length > 0) module.symbols[i] = strndup(code.data + at, length);
+    if (length > 0 && !module.symbols[i]) status = out_of_memory(ctx);
     at += length + 1;
   }
   at = (size_t)lt_round_up((int64_t)at, LT_IMAGE_ALIGNMENT);
   if (at >= code.size) status = lt_fail(ctx, LT_ERROR_DEVICE, "the compiled kernel is empty");
-  if (status == LT_OK) status = load_image(ctx, device, code.data + at, &out->handle);
-  if (status == LT_OK) return LT_OK;
-  for (int i = 0; i < LT_MAX_EXPRESSIONS; i++) free(out->symbols[i]);
-  *out = (lt_module){0};
+  if (status == LT_OK) status = load_image(ctx, device, code.data + at, &module.handle);
+  if (status == LT_OK) *out = module;
+  for (int i = 0; i < LT_MAX_EXPRESSIONS && status != LT_OK; i++) free(module.symbols[i]);
   return status;
 }
 
