@@ -29,13 +29,25 @@ function Case:bytes(span)
   return stored == length and bytes or bytes:rep(math.ceil(length / stored)):sub(1, length)
 end
 
+-- On a GPU each buffer is filled on a stream of its own, the op runs on another, and the results are
+-- read on the default one. Only the library's own ordering makes that right.
+local streams = {}
+function Case:on_stream(number, fn, ...)
+  if self.device == "cpu" then
+    return fn(...)
+  end
+  streams[number] = streams[number] or lt.cuda.stream { device = self.device }
+  return lt.cuda.with_stream(streams[number], fn, ...)
+end
+
 -- Fresh buffers, and the operands that lie in them.
 function Case:operands()
   local buffers, views = {}, {}
   for i, buffer in ipairs(self.buffers) do
     buffer.bytes = buffer.bytes or self:bytes(buffer.data)
     local shape = { #buffer.bytes / ((buffer.dtype:match("%d+") or 8) / 8) }
-    buffers[i] = lt.from_bytes(buffer.bytes, shape, { dtype = buffer.dtype, device = self.device })
+    local options = { dtype = buffer.dtype, device = self.device }
+    buffers[i] = self:on_stream(i, lt.from_bytes, buffer.bytes, shape, options)
   end
   for i, view in ipairs(self.views) do
     views[i] = buffers[view[1]]:as_strided(view[2], view[3], view[4])
@@ -94,7 +106,8 @@ end
 function Case:check()
   lt.set_num_threads(THREADS)
   local views, buffers = self:operands()
-  local results = { pcall(assert(self.run, self.syntax_error), lt, unpack(views)) }
+  local results =
+    { self:on_stream(0, pcall, assert(self.run, self.syntax_error), lt, unpack(views)) }
   local succeeded = table.remove(results, 1)
   local problem, at
   if not self.is_refused and not succeeded then

@@ -66,7 +66,10 @@ def finish(cases, op, operands, form, target=None):
         cases.refuse(call)
     else:
         result = evaluate(op, operands)
-        cases.add(call, result.to(target.dtype) if target else result, target=target)
+        dtypes = {x.dtype for x in operands[cases.op == "where" :] if isinstance(x, Tensor)}
+        casts = len(dtypes) > 1 or target is not None and target.dtype != result.dtype
+        result = result.to(target.dtype) if target else result
+        cases.add(call, result, target=target, casts=casts or None)
 
 
 def forms_of(cases, op):

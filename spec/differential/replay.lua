@@ -1,9 +1,13 @@
 -- replay.lua FOLDER [DEVICE [OP [CASE]]]: runs what generate.py wrote, a TAP line for each op.
+--
+-- On a GPU each combination of an op and dtypes is a kernel to compile. With CASTS=n, the
+-- elementwise cases that cast an operand all run for `add`, and one in n of them for the other ops.
 local Case = require "spec.differential.case"
 local lt = require "luatensor"
 
 local folder, device, only_op, only_case = arg[1], arg[2] or "cpu", arg[3], tonumber(arg[4] or "")
 local SHOWN = tonumber(os.getenv("SHOWN") or 3)
+local CASTS = tonumber(os.getenv("CASTS") or 1)
 
 local lua = rawget(_G, "jit") and "luajit" or _VERSION:lower():gsub(" ", "")
 local level, wanted = lt.info().simd, os.getenv("LUATENSOR_SIMD")
@@ -38,7 +42,8 @@ local function replay(op)
   for line in read(op .. ".cases"):gmatch("[^\n]+") do
     number = number + 1
     local case = (only_case or number) == number and Case.parse(line, op, blob, device)
-    if case and case:is_expressible() then
+    local is_left_out = case and case.casts and op ~= "add" and number % CASTS ~= 0
+    if case and case:is_expressible() and not is_left_out then
       local finished, problem, at = pcall(lt.scope, case.check, case)
       ran, failed = ran + 1, failed + (problem and 1 or 0)
       called[not case.is_refused and case.call:match("[:.]([%a][%w_]*)%(") or op] = true
