@@ -48,6 +48,14 @@ if #sweep > 0 then
   file:close()
 end
 
+if ("CUDA host time"):find(pattern) then
+  print()
+  local stand_in = (os.getenv "BUILD" or "build") .. "/cuda-double"
+  local command = "LD_LIBRARY_PATH=%s LUATENSOR_CACHE_DIR=%s/kernels CUDA_DOUBLE_SKIP_LAUNCHES=1"
+    .. " scripts/run-lua luajit bench/cuda_host.lua"
+  print(table.concat(runner.output_of(command:format(stand_in, stand_in)), "\n"))
+end
+
 if ("footprint"):find(pattern) then
   print()
   require "bench.footprint"()

@@ -12,7 +12,7 @@ bench: peers
 	@$(SUBMAKE) LUA=lua5.4 bench-modules
 	@BUILD=$(BUILD) PYTHON=$(PEERS)/bin/python scripts/run-lua luajit bench/main.lua '$(ONLY)'
 
-bench-modules: $(MODULE) $(BUILD)/$(LUA)/probe.so
+bench-modules: $(MODULE) $(BUILD)/$(LUA)/probe.so $(if $(filter 1,$(CUDA)),cuda-double)
 
 $(BUILD)/$(LUA)/probe.so: bench/support/probe.c $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT)
