@@ -18,7 +18,7 @@ gpu.describe("arithmetic on a device", function()
       local g, flags, indices = t:cuda(), t:gt(1):cuda(), t:to("int64"):cuda()
       local before = { helpers.usage(), helpers.usage "cuda" }
       helpers.raises(function()
-        run(lt, t, g, flags, indices)
+        lt.scope(run, lt, t, g, flags, indices)
       end, helpers.unpack(texts))
       assert.same(before, { helpers.usage(), helpers.usage "cuda" })
       assert.same({ { 1, 2, 3 }, { 1, 2, 3 } }, { t:totable(), g:totable() })
@@ -26,25 +26,12 @@ gpu.describe("arithmetic on a device", function()
   end
 
   for call, statement in pairs {
-    add = "local _ = g + 1",
-    mul_ = "g:mul_(g)",
-    exp = "g:narrow(1, 1, 0):exp()",
-    sum = "g:sum()",
-    argmax = "g:argmax(1)",
-    cumsum = "g:cumsum()",
-    softmax = "g:softmax()",
-    equal = "g:equal(g)",
-    allclose = "g:allclose(g)",
-    sort = "g:sort()",
-    gather = "g:gather(1, indices)",
-    scatter_ = "g:scatter_(1, indices, 0)",
-    masked_select = "g:masked_select(flags)",
-    nonzero = "g:nonzero()",
-    matmul = "g:matmul(g)",
-    dot = "g:dot(g)",
-    cross = "g:cross(g)",
+    gather = "g:gather(1, indices + 1)",
+    index_select = "g:index_select(1, { 1, 4, 5 })",
+    scatter_ = "g:scatter_(1, { 2, 4 }, 0)",
+    index_add_ = "g:index_add_(1, { 1, 2, 4 }, g)",
   } do
-    refuses(call, statement, "only on the cpu", "cuda:0")
+    refuses(call, statement, "index 4 is out of range for dimension 1 of size 3")
   end
 
   for call, statement in pairs {
@@ -75,7 +62,15 @@ gpu.describe("a device", function()
     "lt.stack({ a[2], a[1] }, { out = a })",
     "lt.rand(1000, { device = a:device() })",
     "lt.randn({ 3, 0 }, { device = a:device() })",
-    "lt.randn(5, 7, { device = a:device(), dtype = 'float16' })",
+    "lt.rand(5, 7, { device = a:device(), dtype = 'float16' })",
+    "lt.rand(1001, { device = a:device(), dtype = 'float64' })",
+    "lt.randint(-2 ^ 62, 2 ^ 62, { 101 }, { device = a:device() })",
+    "lt.randint(0, 255, { 3 }, { device = a:device(), dtype = 'uint8' })",
+    "lt.linspace(-1, 0.3, 777, { device = a:device() })",
+    "lt.range(2 ^ 53, 0, -2 ^ 44, { device = a:device(), dtype = 'int64' })",
+    "lt.eye(70, 90, { device = a:device(), dtype = 'float64' })",
+    "lt.full({ 10000 }, 0.1, { device = a:device(), dtype = 'float64' })",
+    "a:index_select(2, { 3, -3 })",
     "lt.randint(-5, 5, { 100 }, { device = a:device() })",
   } do
     it("gives what the CPU does for " .. expression, function()
@@ -90,6 +85,22 @@ gpu.describe("a device", function()
       gpu.assert_same(on "cpu", result)
     end)
   end
+
+  for dtype, tolerance in pairs { float32 = 1e-5, float64 = 1e-13 } do
+    it("draws the CPU's normal values, within rounding, as " .. dtype, function()
+      local function on(device)
+        lt.manual_seed(7)
+        return lt.randn(2001, { device = device, dtype = dtype }):cpu()
+      end
+      assert.is_true(on("cuda"):allclose(on "cpu", { rtol = 0, atol = tolerance }))
+    end)
+  end
+
+  gpu.it_on_two_devices("computes on the second device too", function()
+    local t = lt.range(1, 5, { device = "cuda:1" })
+    assert.equal("cuda:1", (t + t):device())
+    assert.equal(30, (t + t):sum())
+  end)
 end)
 
 gpu.describe("an op on the CPU", function()
