@@ -16,7 +16,7 @@ format: lint-tools
 	clang-format -i $(C_FILES)
 	$(LINT_TOOLS)/bin/stylua $(LUA_FOLDERS)
 
-NEEDS_TOOLKIT = $(wildcard csrc/cuda/*.c spec/cuda-double/*.c spec/cuda-double/*/*.c */*_cuda.c */*/*_cuda.c)
+NEEDS_TOOLKIT = $(wildcard csrc/cuda/*.c spec/cuda-double/*.c spec/cuda-double/*/*.c spec/support/foreign_cuda/*.c)
 TIDY_FILES = $(filter-out $(if $(CUDA_INCDIR)$(CI),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 
 lint-checks: lint-format lint-lua lint-types $(addprefix tidy/,$(if $(filter lint-checks,$(MAKECMDGOALS)),$(TIDY_FILES)))

@@ -125,7 +125,7 @@ static int map_lines(lua_State *L, along_lines *compute, lt_reducer like, bool i
   ltl_call_begin(&call, L);
   const lt_tensor *t = ltl_call_tensor(&call, 1);
   lt_form form = lt_form_of(t);
-  uint32_t allowed =
+  uint64_t allowed =
       (like == LT_REDUCE_sum ? LTL_ALLOW(dtype) : 0) | (is_in_place ? 0 : LTL_ALLOW(out));
   int dim;
   ltl_options options = ltl_check_dim_and_options(L, 2, t->ndim, allowed, &dim);
@@ -148,7 +148,7 @@ static int sort(lua_State *L, sorting kind) {
   const lt_tensor *t = ltl_call_tensor(&call, 1);
   lt_form form = lt_form_of(t);
   int64_t kept = kind == TOPK ? ltl_check_count(L, 2, "k") : 0;
-  uint32_t allowed = kind == TOPK ? LTL_ALLOW(largest) : LTL_ALLOW(descending);
+  uint64_t allowed = kind == TOPK ? LTL_ALLOW(largest) : LTL_ALLOW(descending);
   int dim;
   ltl_options options = ltl_check_dim_and_options(
       L, 2 + (kind == TOPK), t->ndim, allowed | (kind == ARGSORT ? LTL_ALLOW(out) : 0), &dim);
