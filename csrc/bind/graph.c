@@ -46,6 +46,17 @@ static void free_graph(lua_State *L, ltl_object *object, bool is_collected) {
 
 enum { GRAPH = 1, LINKS, FRESH_LINKS, FUNCTION };
 
+/* Newer objects are finalized first, and a graph must end its work before the owners of memory that
+ * were made in the capture release that. */
+static void move_to_new_object(lua_State *L, ltl_object *old) {
+  ltl_object *object = ltl_push_object(L, LTL_GRAPH);
+  lua_pushvalue(L, LINKS);
+  ltl_set_user_value(L, lua_gettop(L) - 1);
+  *object = *old;
+  old->release = NULL;
+  lua_replace(L, GRAPH);
+}
+
 static int l_graph(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
   lt_context *ctx = &state->ctx;
@@ -74,6 +85,7 @@ static int l_graph(lua_State *L) {
   drop_links(L, LINKS, object->value);
   ltl_anchors_resume(L, state);
   if (has_run && status == LT_OK) {
+    move_to_new_object(L, object);
     lua_remove(L, LINKS);
     lua_remove(L, LINKS);
     return lua_gettop(L);

@@ -188,9 +188,13 @@ static lt_event *check_event(lua_State *L, int index) {
 /* The stream that with_stream chose last, on whichever device. */
 static lt_stream innermost_stream(lua_State *L) {
   push_choice(L, ltl_state_of(L));
-  if (!lua_istable(L, -1)) return find_current(L, 0);
-  lua_rawgeti(L, -1, CHOSEN);
-  return check_stream(L, lua_gettop(L));
+  if (lua_istable(L, -1)) {
+    lua_rawgeti(L, -1, CHOSEN);
+    return check_stream(L, lua_gettop(L));
+  }
+  lt_stream legacy;
+  ltl_check_status(L, lt_stream_borrow(ltl_context(L), 0, NULL, &legacy));
+  return legacy;
 }
 
 static int l_record(lua_State *L) {

@@ -51,8 +51,8 @@ static void run_deleter(void *argument) {
 /* Gives the bytes back to their allocator or deleter. */
 static void return_memory(lt_storage *storage) {
   const lt_source *source = &storage->source;
-  bool waits =
-      !source->allocator || !source->allocator->takes_fences || storage->is_pinned_in_place;
+  bool waits = !source->allocator || !source->allocator->takes_fences ||
+               storage->is_pinned_in_place || storage->has_inline_data;
   lt_block block = {storage->data, storage->capacity,
                     storage->uses.latest ? lt_uses_close(&storage->uses, waits) : 0, storage->pin,
                     false};
@@ -158,7 +158,9 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
 }
 
 static void release_memory(lt_context *ctx, lt_storage *storage) {
-  if (!storage->has_inline_data || storage->is_pinned_in_place) return_memory(storage);
+  if (!storage->has_inline_data || storage->is_pinned_in_place || storage->uses.latest) {
+    return_memory(storage);
+  }
   lt_budget_refund(ctx, storage->source.device, storage->source.allocator ? storage->nbytes : 0, 1);
 }
 

@@ -9,6 +9,7 @@
 static lt_gpu gpus[LT_MAX_GPUS];
 static atomic_bool is_open[LT_MAX_GPUS];
 static _Atomic lt_device first_opened;
+static int drains[LT_MAX_GPUS]; /* guarded by LT_LOCK_GPU */
 
 const lt_gpu *lt_gpu_of(lt_device device) { return &gpus[device]; }
 
@@ -64,16 +65,37 @@ void lt_gpu_leave(void) {
 
 lt_device lt_gpu_any(void) { return first_opened; }
 
+lt_status lt_gpu_drain(lt_context *ctx, lt_device device) {
+  drains[device]++;
+  lt_unlock(LT_LOCK_GPU);
+  CUresult result = lt_cu.CtxSynchronize();
+  lt_lock(LT_LOCK_GPU);
+  if (--drains[device] == 0) lt_wake_all(LT_LOCK_GPU);
+  return lt_driver_check(ctx, "cuCtxSynchronize", result);
+}
+
+void lt_gpu_await_drains(lt_device device) {
+  while (drains[device] > 0) lt_sleep_on(LT_LOCK_GPU);
+}
+
+void lt_gpu_wait_out(lt_device device) {
+  if (lt_gpu_enter(NULL, device) != LT_OK) return;
+  lt_lock(LT_LOCK_GPU);
+  lt_gpu_drain(NULL, device);
+  lt_queue_end();
+}
+
 lt_status lt_gpu_synchronize(lt_context *ctx, lt_device device) {
   LT_TRY(lt_check_not_capturing(ctx, "synchronising"));
   LT_TRY(lt_gpu_enter(ctx, device));
+  lt_lock(LT_LOCK_GPU);
   lt_status status =
       lt_gpu_captures(device)
           ? lt_fail(ctx, LT_ERROR_STATE,
                     "%s cannot be synchronised while another Lua state is capturing a graph on it",
                     lt_device_text(device).chars)
-          : lt_driver_check(ctx, "cuCtxSynchronize", lt_cu.CtxSynchronize());
-  lt_gpu_leave();
+          : lt_gpu_drain(ctx, device);
+  lt_queue_end();
   return status;
 }
 
@@ -83,7 +105,7 @@ void lt_gpu_go_idle(void) {
   lt_kernels_unload();
   lt_uses_go_idle();
   for (int slot = 0; slot < LT_MAX_QUEUES; slot++) {
-    if (lt_queues[slot]) lt_queue_destroy_events(lt_queues[slot]);
+    if (lt_queues[slot]) lt_queue_go_idle(lt_queues[slot]);
   }
 }
 

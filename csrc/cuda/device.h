@@ -21,6 +21,16 @@ lt_status lt_gpu_open(lt_context *ctx, lt_device device);
 lt_status lt_gpu_enter(lt_context *ctx, lt_device device);
 void lt_gpu_leave(void);
 
+/* Waits for all of the device's work. It is entered, and LT_LOCK_GPU is held but let go meanwhile.
+ * This would end a capture, so none begins until it returns. */
+lt_status lt_gpu_drain(lt_context *ctx, lt_device device);
+
+/* Needs LT_LOCK_GPU, and may let go of it likewise. */
+void lt_gpu_await_drains(lt_device device);
+
+/* For a release whose own wait has failed. If this fails too the context is lost, and its work. */
+void lt_gpu_wait_out(lt_device device);
+
 /* For calls that any context serves: the first one opened, since each costs device memory, and so
  * that host memory is unpinned in the context that pinned it. */
 lt_device lt_gpu_any(void);

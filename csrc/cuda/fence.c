@@ -25,19 +25,28 @@ static lt_status record_next(lt_context *ctx, lt_queue *queue) {
   return LT_OK;
 }
 
+/* A stream that was closed after a failure has no handle left. */
+static lt_status catch_up(lt_context *ctx, lt_queue *queue) {
+  LT_TRY(lt_driver_check(ctx, "cuCtxSynchronize", lt_cu.CtxSynchronize()));
+  lt_queue_note_idle(queue);
+  return LT_OK;
+}
+
 lt_status lt_queue_mark(lt_context *ctx, lt_queue *queue) {
   if (!queue->has_unmarked_work) return LT_OK;
   LT_TRY(lt_gpu_enter(ctx, queue->device));
-  lt_status status = record_next(ctx, queue);
+  lt_status status = (queue->kind == LT_QUEUE_CLOSED ? catch_up : record_next)(ctx, queue);
   lt_gpu_leave();
   return status;
 }
 
-/* Finds an event at or after a fence that has not passed, recording one if there is none. */
+/* Finds an event at or after a fence, recording one if need be. It gives none if that has passed.
+ */
 static lt_status find_mark(lt_context *ctx, lt_fence fence, lt_mark *out) {
   lt_queue *queue = lt_queue_of(fence);
   if (lt_fence_number(fence) > queue->recorded) LT_TRY(lt_queue_mark(ctx, queue));
   *out = queue->marks[lt_fence_number(fence) % LT_RING];
+  if (lt_fence_is_known_passed(fence)) out->event = NULL;
   return LT_OK;
 }
 
@@ -47,6 +56,7 @@ lt_status lt_queue_order_after(lt_context *ctx, lt_queue *queue, lt_fence fence)
   if (*awaited >= fence && lt_queue_of(*awaited) == lt_queue_of(fence)) return LT_OK;
   lt_mark found;
   LT_TRY(find_mark(ctx, fence, &found));
+  if (!found.event) return LT_OK;
   LT_TRY(LT_CU(ctx, StreamWaitEvent, queue->stream, found.event, 0));
   *awaited = lt_fence_at(lt_queue_of(fence), found.number);
   return LT_OK;
@@ -56,13 +66,13 @@ lt_status lt_queue_order_after(lt_context *ctx, lt_queue *queue, lt_fence fence)
 static lt_status reach_mark(lt_context *ctx, lt_fence fence, bool blocks) {
   lt_queue *queue = lt_queue_of(fence);
   /* An event that has only just been recorded may not have been reached, even on an idle stream. */
-  if (!blocks && lt_fence_number(fence) > queue->recorded &&
+  if (!blocks && lt_fence_number(fence) > queue->recorded && queue->kind != LT_QUEUE_CLOSED &&
       lt_cu.StreamQuery(queue->stream) == CUDA_SUCCESS) {
     lt_queue_note_idle(queue);
   }
-  if (lt_fence_is_known_passed(fence)) return LT_OK;
   lt_mark found;
   LT_TRY(find_mark(ctx, fence, &found));
+  if (!found.event) return LT_OK;
   queue->waiters++;
   lt_unlock(LT_LOCK_GPU);
   CUresult result = (blocks ? lt_cu.EventSynchronize : lt_cu.EventQuery)(found.event);
@@ -101,14 +111,17 @@ bool lt_fence_is_behind(const lt_context *ctx, lt_device device, lt_fence fence)
 }
 
 void lt_fence_wait_out(lt_fence fence) {
-  if (lt_fence_wait(NULL, fence) == LT_OK) return;
-  /* This needs no event. If it fails as well the context is lost, and its work with it. */
-  if (lt_gpu_enter(NULL, lt_queue_of(fence)->device) != LT_OK) return;
-  lt_cu.CtxSynchronize();
-  lt_gpu_leave();
+  if (lt_fence_wait(NULL, fence) != LT_OK) lt_gpu_wait_out(lt_queue_of(fence)->device);
 }
 
 void lt_queue_destroy_events(lt_queue *queue) {
+  for (int i = 0; i < LT_RING; i++) {
+    if (queue->marks[i].event) lt_cu.EventDestroy(queue->marks[i].event);
+    queue->marks[i] = (lt_mark){NULL, 0};
+  }
+}
+
+void lt_queue_go_idle(lt_queue *queue) {
   lt_lock(LT_LOCK_GPU);
   lt_fence latest = lt_fence_at(queue, queue->recorded);
   bool has_events = false;
@@ -119,9 +132,6 @@ void lt_queue_destroy_events(lt_queue *queue) {
   if (lt_gpu_enter(NULL, queue->device) != LT_OK) return;
   lt_lock(LT_LOCK_GPU);
   note_passed(queue, lt_fence_number(latest));
-  for (int i = 0; i < LT_RING && queue->waiters == 0 && queue->passed == queue->recorded; i++) {
-    if (queue->marks[i].event) lt_cu.EventDestroy(queue->marks[i].event);
-    queue->marks[i] = (lt_mark){NULL, 0};
-  }
+  if (queue->waiters == 0 && queue->passed == queue->recorded) lt_queue_destroy_events(queue);
   lt_queue_end();
 }

@@ -14,6 +14,7 @@
 typedef struct held {
   void *object; /* first, so that a pointer to one serves as the key */
   bool is_kernel, is_written;
+  bool is_input; /* the graph reads what was there before it */
   lt_node node;
 } held;
 
@@ -28,37 +29,9 @@ struct lt_graph {
   uint64_t draws;
 };
 
-typedef struct chore {
-  struct chore *next;
-  void (*run)(void *);
-  _Alignas(8) char data[];
-} chore;
-
 static atomic_int captures[LT_MAX_GPUS];
-static _Thread_local int captures_on_thread;
-static _Thread_local chore *chores;
 
 bool lt_gpu_captures(lt_device device) { return captures[device] > 0; }
-
-void lt_after_capture(void (*run)(void *), void *data, size_t size) {
-  chore *later = captures_on_thread > 0 ? malloc(sizeof *later + size) : NULL;
-  if (!later) {
-    run(data);
-    return;
-  }
-  *later = (chore){chores, run};
-  memcpy(later->data, data, size);
-  chores = later;
-}
-
-static void do_chores(void) {
-  while (captures_on_thread == 0 && chores) {
-    chore *next = chores;
-    chores = next->next;
-    next->run(next->data);
-    free(next);
-  }
-}
 
 static lt_status no_memory(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a graph");
@@ -72,7 +45,7 @@ lt_status lt_graph_begin(lt_context *ctx) {
   ctx->capture = calloc(1, sizeof *ctx->capture);
   if (!ctx->capture) return no_memory(ctx);
   ctx->capture->number = ++begun;
-  captures_on_thread++;
+  lt_chores_postpone();
   return LT_OK;
 }
 
@@ -84,6 +57,7 @@ lt_status lt_graph_queue(lt_context *ctx, lt_device device, lt_queue **out) {
   }
   *out = graph->queue;
   if (*out) return LT_OK;
+  lt_gpu_await_drains(device);
   LT_TRY(lt_queue_open(ctx, device, LT_QUEUE_CAPTURING, NULL, out));
   lt_status status = LT_CU(ctx, StreamBeginCapture, (*out)->stream, CU_STREAM_CAPTURE_MODE_RELAXED);
   if (status != LT_OK) {
@@ -137,6 +111,7 @@ lt_status lt_graph_hold_storage(lt_context *ctx, lt_graph *graph, lt_access acce
     if (!entry) return no_memory(ctx);
     lt_storage_retain(storage);
     lt_storage_export(storage);
+    entry->is_input = !access.writes && storage->uses.born_in != graph->number;
   }
   entry->is_written |= access.writes;
   if (access.writes && storage->uses.wanting != LT_WANTS_REPLAY) {
@@ -172,24 +147,31 @@ lt_storage *lt_graph_reuse(lt_graph *graph, const void *source_user, int64_t nby
 
 uint64_t lt_graph_count_draw(lt_graph *graph) { return graph->draws++; }
 
+static lt_status make_generator(lt_context *ctx, lt_graph *graph) {
+  ctx->capture = NULL; /* it is written before the graph runs, so it can be no temporary's */
+  lt_status status = lt_storage_new(ctx, &LT_POOL_SOURCE(lt_gpu_pool(graph->device)),
+                                    2 * sizeof(uint64_t), false, &graph->generator);
+  ctx->capture = graph;
+  return status;
+}
+
 lt_status lt_graph_generator(lt_context *ctx, lt_device device, lt_storage **out) {
   lt_graph *graph = ctx->capture;
-  if (!graph->generator) {
-    LT_TRY(lt_gpu_open(ctx, device));
-    ctx->capture = NULL; /* it is written before the graph runs, so it can be no temporary's */
-    lt_status status = lt_storage_new(ctx, &LT_POOL_SOURCE(lt_gpu_pool(device)),
-                                      2 * sizeof(uint64_t), false, &graph->generator);
-    ctx->capture = graph;
-    LT_TRY(status);
-  }
+  lt_stream unused;
+  lt_status status = lt_stream_current(ctx, device, &unused); /* refuses a second device */
+  if (status == LT_OK && !graph->generator) status = make_generator(ctx, graph);
+  if (status != LT_OK) graph->draws--;
   *out = graph->generator;
-  return LT_OK;
+  return status;
 }
 
 static lt_status instantiate(lt_context *ctx, lt_graph *graph) {
   lt_queue *queue;
   CUgraph captured = NULL;
-  LT_TRY(lt_queue_begin_on(ctx, graph->queue->name, &queue));
+  /* A capture that is left open would spoil the device for the host, so this gets two tries. */
+  if (lt_queue_begin_on(ctx, graph->queue->name, &queue) != LT_OK) {
+    LT_TRY(lt_queue_begin_on(ctx, graph->queue->name, &queue));
+  }
   lt_status status = LT_CU(ctx, StreamEndCapture, queue->stream, &captured);
   lt_queue_close(queue);
   lt_unlock(LT_LOCK_GPU);
@@ -201,20 +183,22 @@ static lt_status instantiate(lt_context *ctx, lt_graph *graph) {
   return status;
 }
 
+static void end_wanting(const lt_graph *graph, lt_wanting wanting) {
+  for (lt_node *node = graph->holds.first; node; node = node->next) {
+    if (!LT_OWNER(node, held, node)->is_written) continue;
+    lt_uses *uses = &storage_at(node)->uses;
+    if (uses->wanting == wanting) uses->wanting = LT_WANTS_NOTHING;
+  }
+}
+
 lt_status lt_graph_end(lt_context *ctx) {
   lt_graph *graph = ctx->capture;
   ctx->capture = NULL;
   lt_status status = graph->queue ? instantiate(ctx, graph) : LT_OK;
   if (graph->queue) captures[graph->device]--;
   graph->queue = NULL;
-  for (lt_node *node = graph->holds.first; node; node = node->next) {
-    lt_storage *storage = storage_at(node);
-    if (storage && storage->uses.wanting == LT_WANTS_END_OF_CAPTURE) {
-      storage->uses.wanting = LT_WANTS_NOTHING;
-    }
-  }
-  captures_on_thread--;
-  do_chores();
+  end_wanting(graph, LT_WANTS_END_OF_CAPTURE);
+  lt_chores_resume();
   return status;
 }
 
@@ -231,16 +215,20 @@ static lt_status set_generator(lt_context *ctx, const lt_graph *graph, lt_queue 
 }
 
 static lt_status launch(lt_context *ctx, const lt_graph *graph, lt_queue *queue) {
-  /* Reads come first, since one may be refused and a write changes what is wanting. */
-  for (int writes = 0; writes < 2; writes++) {
-    for (lt_node *node = graph->holds.first; node; node = node->next) {
-      if (!storage_at(node) || LT_OWNER(node, held, node)->is_written != writes) continue;
-      LT_TRY(lt_queue_access(ctx, queue, (lt_access){storage_at(node), writes}));
+  for (lt_node *node = graph->holds.first; node; node = node->next) {
+    const held *entry = LT_OWNER(node, held, node);
+    lt_storage *storage = storage_at(node);
+    if (!storage) continue;
+    if (entry->is_input && storage->uses.wanting == LT_WANTS_REPLAY) {
+      return lt_refuse_unwritten(ctx, &storage->uses);
     }
+    LT_TRY(lt_queue_order_access(ctx, queue, (lt_access){storage, entry->is_written}));
   }
   if (graph->generator) LT_TRY(set_generator(ctx, graph, queue));
   else if (graph->draws) lt_random_take_streams(ctx, graph->draws);
-  return LT_CU(ctx, GraphLaunch, graph->executable, queue->stream);
+  LT_TRY(LT_CU(ctx, GraphLaunch, graph->executable, queue->stream));
+  end_wanting(graph, LT_WANTS_REPLAY);
+  return LT_OK;
 }
 
 lt_status lt_graph_replay(lt_context *ctx, lt_graph *graph) {
@@ -264,11 +252,15 @@ lt_status lt_graph_replay(lt_context *ctx, lt_graph *graph) {
   return status;
 }
 
+static void destroy_executable(void *copy) {
+  const lt_graph *graph = copy;
+  if (lt_gpu_enter(NULL, graph->device) != LT_OK) return;
+  lt_cu.GraphExecDestroy(graph->executable);
+  lt_gpu_leave();
+}
+
 void lt_graph_free(lt_context *ctx, lt_graph *graph) {
-  if (graph->executable && lt_gpu_enter(NULL, graph->device) == LT_OK) {
-    lt_cu.GraphExecDestroy(graph->executable);
-    lt_gpu_leave();
-  }
+  if (graph->executable) lt_after_capture(destroy_executable, graph, sizeof *graph);
   while (graph->holds.first) {
     held *entry = LT_OWNER(graph->holds.first, held, node);
     lt_list_remove(&graph->holds, &entry->node);

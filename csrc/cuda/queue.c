@@ -49,31 +49,41 @@ void lt_queue_end(void) {
   lt_gpu_leave();
 }
 
-static bool is_spare(const lt_queue *queue, lt_device device) {
-  return queue->kind == LT_QUEUE_CLOSED && queue->device == device;
+static bool is_spare(const lt_queue *queue) {
+  return queue->kind == LT_QUEUE_CLOSED && !queue->has_unmarked_work && queue->waiters == 0;
 }
 
 static CUevent last_event(const lt_queue *queue) {
   return queue->marks[queue->recorded % LT_RING].event;
 }
 
+/* The last resort: it waits, and the events of another device have to go. */
+static lt_status take_over(lt_context *ctx, lt_queue *queue, lt_device device) {
+  if (queue->passed < queue->recorded) LT_TRY(LT_CU(ctx, EventSynchronize, last_event(queue)));
+  lt_queue_note_idle(queue);
+  if (queue->device != device) lt_queue_destroy_events(queue);
+  queue->device = device;
+  return LT_OK;
+}
+
 /* A closed queue serves again once its work is done. */
 static lt_status find_room(lt_context *ctx, lt_device device, lt_queue **out) {
-  lt_queue *busy = NULL;
+  lt_queue *spare = NULL;
   int slot = LT_MAX_GPUS;
   for (; slot < LT_MAX_QUEUES && lt_queues[slot]; slot++) {
     *out = lt_queues[slot];
-    if (!is_spare(*out, device)) continue;
+    if (!is_spare(*out)) continue;
+    if (!spare) spare = *out;
+    if ((*out)->device != device) continue;
     if ((*out)->passed == (*out)->recorded) return LT_OK;
     if (lt_cu.EventQuery(last_event(*out)) == CUDA_SUCCESS) return LT_OK;
-    if (!busy) busy = *out;
   }
-  *out = slot < LT_MAX_QUEUES ? calloc(1, sizeof **out) : busy;
+  *out = slot < LT_MAX_QUEUES ? calloc(1, sizeof **out) : spare;
   if (!*out) {
     return lt_fail(ctx, LT_ERROR_MEMORY, "there is no room for another stream: the limit is %d",
                    LT_MAX_QUEUES - LT_MAX_GPUS);
   }
-  if (*out == busy) return LT_CU(ctx, EventSynchronize, last_event(busy));
+  if (*out == spare) return take_over(ctx, spare, device);
   (*out)->slot = slot;
   (*out)->device = device;
   lt_queues[slot] = *out;

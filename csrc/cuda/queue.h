@@ -1,6 +1,6 @@
 /* A queue is a stream with numbered points in it, which are its fences. Each device has a default
- * one, on its legacy stream. A record is never freed: it goes to a later stream of its device, and
- * its numbers go on rising. */
+ * one, on its legacy stream. A record is never freed: it goes to a later stream, and its numbers go
+ * on rising. */
 #ifndef LT_QUEUE_H
 #define LT_QUEUE_H
 
@@ -28,7 +28,7 @@ typedef enum lt_queue_kind {
 /* Guarded by LT_LOCK_GPU. */
 typedef struct lt_queue {
   int slot;
-  lt_device device;
+  _Atomic lt_device device;
   lt_queue_kind kind;
   CUstream stream;
   lt_stream name; /* as a fence, it stands before the stream's first */
@@ -71,7 +71,7 @@ static inline CUstream lt_queue_stream(const lt_queue *queue) { return queue->st
 lt_status lt_queue_open(lt_context *ctx, lt_device device, lt_queue_kind kind, CUstream handle,
                         lt_queue **out);
 
-/* Its work must be marked or done. */
+/* If some of its work is not marked, a wait for that will have to wait for the whole device. */
 void lt_queue_close(lt_queue *queue);
 
 /* Stands after all that is queued, and after what is queued before the lock is let go. It costs no
@@ -79,6 +79,11 @@ void lt_queue_close(lt_queue *queue);
 static inline lt_fence lt_queue_fence(lt_queue *queue) {
   queue->has_unmarked_work = true;
   return lt_fence_at(queue, queue->recorded + 1);
+}
+
+/* The last one that has been given out. */
+static inline lt_fence lt_queue_last_fence(const lt_queue *queue) {
+  return lt_fence_at(queue, queue->recorded + queue->has_unmarked_work);
 }
 
 /* Makes the fences so far stand before whatever comes next. */
@@ -99,9 +104,15 @@ typedef struct lt_access {
  * counts the storage as in use by the work that follows. */
 lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access);
 
+/* The same outside a capture, with no regard to whether a graph has yet to write the storage. */
+lt_status lt_queue_order_access(lt_context *ctx, lt_queue *queue, lt_access access);
+
+/* For a queue whose fences have all passed, and that has no waiters. */
+void lt_queue_destroy_events(lt_queue *queue);
+
 /* These two take the lock themselves. The first blocks if `has_passed` is NULL. */
 lt_status lt_fence_reach(lt_context *ctx, lt_fence fence, bool *has_passed);
-void lt_queue_destroy_events(lt_queue *queue);
+void lt_queue_go_idle(lt_queue *queue);
 
 /* Closes the streams that releases have used to join others. */
 void lt_uses_go_idle(void);

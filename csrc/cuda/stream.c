@@ -39,18 +39,26 @@ lt_status lt_stream_borrow(lt_context *ctx, lt_device device, void *handle, lt_s
   return lt_gpu_open(ctx, device);
 }
 
-void lt_stream_close(lt_stream stream, bool is_still_valid) {
+static void close_now(lt_stream stream, bool is_still_valid) {
   lt_queue *queue;
-  if (stream < LT_MAX_GPUS || lt_queue_begin_on(NULL, stream, &queue) != LT_OK) return;
+  if (lt_queue_begin_on(NULL, stream, &queue) != LT_OK) return;
   queue->has_unmarked_work |= queue->was_exposed;
   /* Synchronising would end a capture, which is the worse risk. */
   bool may_mark = queue->kind == LT_QUEUE_OWN || is_still_valid || lt_gpu_captures(queue->device);
-  if (queue->has_unmarked_work && (!may_mark || lt_queue_mark(NULL, queue) != LT_OK)) {
-    lt_cu.CtxSynchronize();
+  if (may_mark) lt_queue_mark(NULL, queue);
+  else if (queue->has_unmarked_work && lt_gpu_drain(NULL, queue->device) == LT_OK) {
     lt_queue_note_idle(queue);
   }
   lt_queue_close(queue);
   lt_queue_end();
+}
+
+static void close_collected(void *stream) { close_now(*(const lt_stream *)stream, false); }
+
+void lt_stream_close(lt_stream stream, bool is_still_valid) {
+  if (stream < LT_MAX_GPUS) return;
+  if (is_still_valid) close_now(stream, true);
+  else lt_after_capture(close_collected, &stream, sizeof stream);
 }
 
 void lt_stream_leave(lt_stream stream) {
@@ -147,6 +155,7 @@ lt_status lt_event_record(lt_context *ctx, lt_event *event, lt_stream stream) {
 }
 
 lt_status lt_event_reach(lt_context *ctx, const lt_event *event, bool *is_done) {
+  LT_TRY(lt_check_not_capturing(ctx, is_done ? "querying an event" : "waiting for an event"));
   if (is_done) *is_done = true;
   if (!event->handle) return LT_OK;
   LT_TRY(lt_gpu_enter(ctx, event->device));

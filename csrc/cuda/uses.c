@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 /* The latest use on one queue. Foreign work may come at any time, so a use that is open moves up to
- * the end of its queue whenever it is looked at. */
+ * the end of its queue whenever it is looked at. It may write, even once its stream is closed. */
 typedef struct use {
   lt_fence fence;
-  bool is_open, is_being_polled;
+  bool is_foreign, is_open, is_being_polled;
 } use;
 
 /* Guarded by LT_LOCK_GPU. */
@@ -20,13 +20,14 @@ struct lt_use_list {
 
 static int count_of(const lt_uses *uses) { return uses->others ? uses->others->count : 0; }
 
-static lt_status add(lt_context *ctx, lt_uses *uses, lt_fence fence, bool is_open) {
+static lt_status add(lt_context *ctx, lt_uses *uses, lt_fence fence, bool is_foreign) {
   lt_use_list *list = uses->others;
   int count = count_of(uses);
   for (int i = 0; i < count; i++) {
     use *known = &list->at[i];
     if (lt_queue_of(known->fence) != lt_queue_of(fence)) continue;
-    *known = (use){fence > known->fence ? fence : known->fence, known->is_open || is_open, false};
+    *known = (use){fence > known->fence ? fence : known->fence, known->is_foreign || is_foreign,
+                   known->is_open || is_foreign, false};
     return LT_OK;
   }
   if (!list || count == list->room) {
@@ -36,7 +37,7 @@ static lt_status add(lt_context *ctx, lt_uses *uses, lt_fence fence, bool is_ope
     list->room = room;
     uses->others = list;
   }
-  list->at[count] = (use){fence, is_open, false};
+  list->at[count] = (use){fence, is_foreign, is_foreign, false};
   list->count = count + 1;
   return LT_OK;
 }
@@ -45,7 +46,7 @@ static void move_up(use *u) {
   lt_queue *queue = lt_queue_of(u->fence);
   u->is_open = queue->kind != LT_QUEUE_CLOSED && u->fence > queue->name;
   if (u->is_open) u->fence = lt_queue_fence(queue);
-  else if (u->fence > queue->name) u->fence = lt_fence_at(queue, queue->recorded);
+  else if (u->fence > queue->name) u->fence = lt_queue_last_fence(queue);
 }
 
 /* Brings the open uses up to date, and forgets what is over. */
@@ -66,7 +67,7 @@ static lt_status order_after_others(lt_context *ctx, lt_queue *queue, lt_uses *u
   refresh(uses, false);
   for (int i = 0; i < count_of(uses); i++) {
     use *u = &uses->others->at[i];
-    if (writes || u->is_open) LT_TRY(lt_queue_order_after(ctx, queue, u->fence));
+    if (writes || u->is_foreign) LT_TRY(lt_queue_order_after(ctx, queue, u->fence));
   }
   int kept = 0;
   for (int i = 0; writes && i < count_of(uses); i++) {
@@ -76,10 +77,8 @@ static lt_status order_after_others(lt_context *ctx, lt_queue *queue, lt_uses *u
   return LT_OK;
 }
 
-lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access) {
-  if (queue->graph) return lt_graph_hold_storage(ctx, queue->graph, access);
+lt_status lt_queue_order_access(lt_context *ctx, lt_queue *queue, lt_access access) {
   lt_uses *uses = &access.storage->uses;
-  if (uses->wanting == LT_WANTS_REPLAY && !access.writes) return lt_refuse_unwritten(ctx, uses);
   lt_fence latest = uses->latest;
   LT_TRY(lt_queue_order_after(ctx, queue, access.writes ? latest : uses->written));
   if (uses->others) LT_TRY(order_after_others(ctx, queue, uses, access.writes));
@@ -89,13 +88,21 @@ lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access) {
   lt_fence fence = lt_queue_fence(queue);
   if (fence != latest) lt_storage_set_fence(access.storage, fence);
   if (access.writes) uses->written = fence;
+  return LT_OK;
+}
+
+lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access) {
+  if (queue->graph) return lt_graph_hold_storage(ctx, queue->graph, access);
+  lt_uses *uses = &access.storage->uses;
+  if (uses->wanting == LT_WANTS_REPLAY && !access.writes) return lt_refuse_unwritten(ctx, uses);
+  LT_TRY(lt_queue_order_access(ctx, queue, access));
   if (uses->wanting == LT_WANTS_REPLAY) uses->wanting = LT_WANTS_NOTHING;
   return LT_OK;
 }
 
 static lt_status open_use(lt_context *ctx, lt_queue *queue, lt_storage *storage) {
-  LT_TRY(lt_queue_access(ctx, queue, (lt_access){storage, true}));
-  if (queue->graph) return LT_OK;
+  if (queue->graph) return lt_queue_access(ctx, queue, (lt_access){storage, true});
+  LT_TRY(lt_queue_order_access(ctx, queue, (lt_access){storage, true}));
   queue->was_exposed = true;
   return add(ctx, &storage->uses, lt_queue_fence(queue), true);
 }
@@ -168,9 +175,7 @@ lt_status lt_uses_wait(lt_context *ctx, lt_uses *uses) {
 void lt_uses_wait_out(lt_uses *uses) {
   if (reach(NULL, uses, NULL) == LT_OK) return;
   for (lt_device device = 0; device < LT_MAX_GPUS; device++) {
-    if (!lt_queues[device] || lt_gpu_enter(NULL, device) != LT_OK) continue;
-    lt_cu.CtxSynchronize();
-    lt_gpu_leave();
+    if (lt_queues[device]) lt_gpu_wait_out(device);
   }
 }
 

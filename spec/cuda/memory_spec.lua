@@ -160,11 +160,12 @@ gpu.describe("the pools", function()
 
   gpu.it_on_double("hold a bounded number of events and staging blocks", function()
     local g = lt.zeros({ 1 }, { dtype = "float64", device = "cuda" })
+    local events = double.live().events -- other streams have their own
     for i = 1, 3000 do
       g[1] = i
     end
     local live = double.live()
-    assert.is_true(live.events <= 512 and live.pinned_blocks <= 100)
+    assert.is_true(live.events <= events + 256 and live.pinned_blocks <= 100)
     assert.equal(3000, g[1])
   end)
 
