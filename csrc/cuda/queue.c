@@ -12,7 +12,8 @@ lt_queue *_Atomic lt_queues[LT_MAX_QUEUES];
 void lt_queue_create_default(lt_device device) {
   static lt_queue defaults[LT_MAX_GPUS];
   lt_queue *queue = &defaults[device];
-  queue->slot = queue->device = device;
+  queue->slot = device;
+  queue->device = device;
   queue->kind = LT_QUEUE_OWN;
   queue->stream = CU_STREAM_LEGACY;
   queue->name = (lt_stream)device;

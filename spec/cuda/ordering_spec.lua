@@ -229,7 +229,9 @@ local function run_program(seed)
     end,
     function() -- the host writes on the current stream
       local a, value = random(3), random(999)
-      render(actual[a]:data_ptr(), value, cuda.current_stream():handle())
+      local pointer = actual[a]:data_ptr()
+      actual[a]:is_ready() -- so that no fence so far covers what follows
+      render(pointer, value, cuda.current_stream():handle())
       model[a]:narrow(1, 1, 4):fill_(value)
     end,
     function(a) actual[a]:is_ready() end,
@@ -262,7 +264,7 @@ end
 gpu.describe("a random program over streams and devices", function()
   it("gives what it gives on the CPU, and leaks nothing", function()
     local before = streams.usage()
-    for seed = 1, tonumber(os.getenv "LT_ORDERING_SEEDS") or 8 do
+    for seed = 1, tonumber(os.getenv "LT_ORDERING_SEEDS") or 25 do
       run_program(7919 * seed)
     end
     assert.same(before, streams.usage())
