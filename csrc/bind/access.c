@@ -1,6 +1,7 @@
 /* Reading and writing elements, and indexing with brackets. */
 #include "bind/api.h"
 #include "bind/convert.h"
+#include "bind/fuse.h"
 #include "bind/method_cache.h"
 #include "bind/tables.h"
 #include "core/copy.h"
@@ -21,7 +22,7 @@ LT_NOINLINE static lt_scalar read_through_core(lua_State *L, const ltl_handle *h
 
 LT_INLINE lt_scalar read_element(lua_State *L, const ltl_handle *h, int64_t offset) {
   const lt_storage *storage = h->link->storage;
-  if (!lt_storage_is_direct(storage, h->end)) return read_through_core(L, h, offset);
+  if (!ltl_is_direct(h)) return read_through_core(L, h, offset);
   if (h->dtype == LT_FLOAT32) return lt_scalar_load(LT_FLOAT32, (float *)storage->data + offset);
   return lt_scalar_load((lt_dtype)h->dtype, storage->data + offset * lt_dtype_size(h->dtype));
 }
@@ -43,7 +44,7 @@ LT_NOINLINE static void write_through_core(lua_State *L, ltl_handle *h, int64_t 
 
 LT_INLINE void write_element(lua_State *L, ltl_handle *h, int64_t offset, lt_scalar value) {
   const lt_storage *storage = h->link->storage;
-  if (!h->is_writable || !lt_storage_is_direct(storage, h->end)) {
+  if (!h->is_writable || !ltl_is_direct(h)) {
     write_through_core(L, h, offset, value);
     return;
   }
@@ -186,7 +187,8 @@ static void fill(lua_State *L, const ltl_handle *h, const lt_tensor *t, lt_scala
   int attempt = 0;
   do {
     ltl_check_usable(L, h);
-    status = lt_fill(&h->state->ctx, t, value);
+    bool records = ltl_is_fusing(L, h->state) && lt_tensor_numel(t) > 0;
+    status = (records ? lt_fusion_fill : lt_fill)(&h->state->ctx, t, value);
   } while (ltl_makes_room(L, status, attempt++));
   ltl_check_status(L, status);
 }
@@ -269,8 +271,8 @@ static int l_to_bytes(lua_State *L) {
   ltl_handle *hold =
       wants_hold ? ltl_push_handle(L, h->state, LTL_POINTER, 0, h->link->is_anchored) : NULL;
   ltl_check_tensor(L, 1, &t);
-  bool reads_in_place = (hold || LUA_VERSION_NUM >= 503) && h->end > 0 && h->is_contiguous &&
-                        lt_storage_is_direct(t.storage, h->end);
+  bool reads_in_place =
+      (hold || LUA_VERSION_NUM >= 503) && h->end > 0 && h->is_contiguous && ltl_is_direct(h);
   if (reads_in_place && hold) {
     lt_storage_export(t.storage);
     ltl_attach_beside(L, hold, 1, h);

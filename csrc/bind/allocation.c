@@ -1,6 +1,7 @@
 #include "bind/allocation.h"
 
 #include "bind/anchor.h"
+#include "bind/fuse.h"
 #include "bind/lua_allocator.h"
 #include "bind/pacer.h"
 #include "bind/streams.h"
@@ -8,7 +9,7 @@
 #include "core/host_memory.h"
 
 ltl_placement ltl_check_placement(lua_State *L, int index, lt_dtype dtype, lt_device device) {
-  ltl_placement placement = {dtype, device, false, 0};
+  ltl_placement placement = {dtype, device};
   if (lua_gettop(L) < index) return placement;
   ltl_options options = ltl_check_options(L, index, LTL_PLACEMENT_OPTIONS);
   if (options.dtype) placement.dtype = ltl_check_dtype(L, options.dtype);
@@ -109,6 +110,22 @@ static void attach_late_memory(lua_State *L, ltl_handle *h, int64_t nbytes) {
   ltl_attach(h, &late->link);
 }
 
+static void attach_deferred(lua_State *L, ltl_handle *h, lt_pool *pool, int64_t nbytes) {
+  ltl_link *link = ltl_check_new_link(L, h->state);
+  lt_status status =
+      lt_fusion_new_storage(&h->state->ctx, &LT_POOL_SOURCE(pool), nbytes, &link->storage);
+  if (status != LT_OK) ltl_discard_link(h->state, link);
+  ltl_check_status(L, status);
+  link->is_unweighed = true;
+  ltl_attach(h, link);
+}
+
+static bool is_deferred(lua_State *L, ltl_state *state, const ltl_placement *placement,
+                        int64_t nbytes) {
+  return placement->may_be_deferred && ltl_is_fusing(L, state) && nbytes > 0 &&
+         !placement->is_pinned && !placement->allocator;
+}
+
 static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement, int64_t nbytes,
                      bool zeroed) {
   lt_pool *pool = &lt_host_pool;
@@ -121,6 +138,10 @@ static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement
   }
   if (h->is_late) {
     attach_late_memory(L, h, nbytes);
+    return;
+  }
+  if (is_deferred(L, h->state, placement, nbytes)) {
+    attach_deferred(L, h, pool, nbytes);
     return;
   }
   lt_status status;
@@ -140,7 +161,8 @@ ltl_handle *ltl_push_new_tensor(lua_State *L, const ltl_placement *placement, in
   ltl_check_status(L, lt_tensor_set_shape(&state->ctx, t, ndim, shape));
   int64_t nbytes = lt_tensor_nbytes(t);
   ltl_anchors_poll(L, state);
-  ltl_pacer_expect(L, &state->pacer, nbytes);
+  if (is_deferred(L, state, placement, nbytes)) ltl_pace_fused_call(L, state);
+  else ltl_pacer_expect(L, &state->pacer, nbytes);
   ltl_handle *h = ltl_push_handle(L, state, LTL_TENSOR, ndim, placement->allocator);
   allocate(L, h, placement, nbytes, zeroed);
   t->storage = h->link->storage;
@@ -195,6 +217,7 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
   ltl_state *state = h->state;
   lt_storage *storage = h->link->storage;
   if (storage->is_readonly) ltl_raise(L, "the storage is read-only, and cannot be resized");
+  ltl_check_status(L, ltl_settle(state, storage));
   int64_t growth = lt_max(nbytes - storage->nbytes, 0);
   bool is_held = lt_storage_is_exported(storage) || lt_storage_is_shared(storage);
   if (is_held && lt_storage_is_resizable(storage)) ltl_collect(L, state);

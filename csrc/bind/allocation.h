@@ -11,7 +11,8 @@ typedef struct ltl_placement {
   lt_dtype dtype;
   lt_device device;
   bool is_pinned;
-  int allocator; /* a stack index, or 0 */
+  int allocator;        /* a stack index, or 0 */
+  bool may_be_deferred; /* its one writer can be fused */
 } ltl_placement;
 
 #define LTL_PLACEMENT_OPTIONS                                                                      \

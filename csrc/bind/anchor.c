@@ -1,5 +1,6 @@
 #include "bind/anchor.h"
 
+#include "bind/fuse.h"
 #include "bind/pacer.h"
 #include "bind/scope.h"
 #include "core/os.h"
@@ -142,6 +143,7 @@ static void stop_watching(ltl_link *link) {
 
 static void end_memory(ltl_link *link) {
   stop_watching(link);
+  ltl_settle_foreign(link);
   lt_storage_revoke(link->storage, true);
 }
 

@@ -52,14 +52,23 @@ void ltl_call_check(const ltl_call *call) {
   }
 }
 
-const lt_tensor *ltl_call_result(ltl_call *call, const lt_form *form, int out) {
+static const lt_tensor *push_result(ltl_call *call, const lt_form *form, int out, bool is_fusable) {
   if (out) {
     const lt_tensor *target = ltl_call_tensor(call, out);
     ltl_call_check_status(call, lt_check_target(call->ctx, form, target));
     lua_pushvalue(call->L, out);
     return target;
   }
-  ltl_placement placement = {.dtype = form->dtype, .device = form->device};
+  ltl_placement placement = {
+      .dtype = form->dtype, .device = form->device, .may_be_deferred = is_fusable};
   return add_made(call, ltl_push_new_tensor(call->L, &placement, form->shape.count, form->shape.at,
                                             false, &call->tensors[call->count]));
+}
+
+const lt_tensor *ltl_call_result(ltl_call *call, const lt_form *form, int out) {
+  return push_result(call, form, out, false);
+}
+
+const lt_tensor *ltl_call_fusable_result(ltl_call *call, const lt_form *form, int out) {
+  return push_result(call, form, out, true);
 }

@@ -42,6 +42,9 @@ void ltl_call_check_status(const ltl_call *call, lt_status status);
 /* Pushes the result: the tensor at `out` once it is checked, or a new one if `out` is 0. */
 const lt_tensor *ltl_call_result(ltl_call *call, const lt_form *form, int out);
 
+/* Likewise for a result that may be recorded. */
+const lt_tensor *ltl_call_fusable_result(ltl_call *call, const lt_form *form, int out);
+
 /* Evaluates `step`, in which `job` is a running job, and again if memory ran out. */
 #define LTL_RUN(call, step)                                                                        \
   do {                                                                                             \

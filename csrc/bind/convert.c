@@ -2,6 +2,7 @@
 #include "bind/convert.h"
 
 #include "bind/api.h"
+#include "bind/fuse.h"
 #include "core/backend.h"
 #include "core/copy.h"
 #include "core/host_memory.h"
@@ -15,7 +16,10 @@ lt_status ltl_copy(lua_State *L, const ltl_handle *target_handle, const lt_tenso
     if (!ltl_is_live(target_handle) || !ltl_is_live(source_handle)) {
       return lt_fail(ctx, LT_ERROR_STATE, "the tensor was freed");
     }
-    status = lt_copy(ctx, target, source, non_blocking);
+    bool records = ltl_is_fusing(L, target_handle->state) && lt_tensor_numel(target) > 0 &&
+                   lt_tensor_device(target) == lt_tensor_device(source);
+    status =
+        records ? lt_fusion_copy(ctx, target, source) : lt_copy(ctx, target, source, non_blocking);
   } while (ltl_makes_room(L, status, attempt++));
   return status;
 }
@@ -23,7 +27,9 @@ lt_status ltl_copy(lua_State *L, const ltl_handle *target_handle, const lt_tenso
 ltl_handle *ltl_push_copy(lua_State *L, const ltl_handle *h, const lt_tensor *source,
                           const ltl_placement *placement, bool non_blocking) {
   lt_tensor copy;
-  ltl_handle *result = ltl_push_new_tensor(L, placement, source->ndim, source->shape, false, &copy);
+  ltl_placement where = *placement;
+  where.may_be_deferred = ltl_is_live(h) && where.device == lt_tensor_device(source);
+  ltl_handle *result = ltl_push_new_tensor(L, &where, source->ndim, source->shape, false, &copy);
   ltl_check_result(L, lua_gettop(L), ltl_copy(L, result, &copy, h, source, non_blocking));
   return result;
 }

@@ -65,7 +65,10 @@ int ltl_tensor_to_string(lua_State *L) {
   if (!ltl_is_live(h)) {
     lua_pushliteral(L, "tensor(freed)");
   } else if (lt_storage_check(&h->state->ctx, h->link->storage, h->end) != LT_OK) {
-    lua_pushstring(L, h->link->storage->phase == LT_LIVE ? "tensor(cut off)" : "tensor(revoked)");
+    const lt_storage *storage = h->link->storage;
+    lua_pushstring(L, storage->phase == LT_LIVE ? "tensor(cut off)"
+                      : storage->is_discarded   ? "tensor(discarded)"
+                                                : "tensor(revoked)");
   } else {
     ltl_push_helper(L, "format");
     lua_pushvalue(L, 1);

@@ -1,6 +1,7 @@
 /* The rows of the op table as methods, operators, and one entry point for LuaJIT's FFI. */
 #include "bind/api.h"
 #include "bind/call.h"
+#include "bind/fuse.h"
 #include "bind/quick.h"
 
 enum { NEW = 0, IN_PLACE = 1 }; /* as the stack index of the result */
@@ -33,8 +34,11 @@ static int run(ltl_call *call, lt_op op, const lt_argument *arguments, int out) 
   lt_expression expression;
   ltl_call_check(call);
   ltl_call_check_status(call, lt_expression_plan(call->ctx, op, arguments, &expression));
-  const lt_tensor *target = ltl_call_result(call, &expression.form, out);
-  LTL_RUN(call, lt_elementwise(job, &expression, target));
+  const lt_tensor *target = ltl_call_fusable_result(call, &expression.form, out);
+  ltl_state *state = call->handles[0]->state;
+  LTL_RUN(call, ltl_is_fusing(call->L, state) && lt_tensor_numel(target) > 0
+                    ? lt_fusion_apply(call->ctx, &expression, target)
+                    : lt_elementwise(job, &expression, target));
   if (out) ((ltl_handle *)lua_touserdata(call->L, out))->is_writable = true;
   return 1;
 }

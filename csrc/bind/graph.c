@@ -3,6 +3,7 @@
 #include "bind/anchor.h"
 #include "bind/api.h"
 #include "bind/arguments.h"
+#include "bind/fuse.h"
 #include "bind/object.h"
 #include "bind/streams.h"
 
@@ -69,6 +70,7 @@ static int l_graph(lua_State *L) {
   lua_insert(L, LINKS);
   lua_pushvalue(L, LINKS);
   ltl_set_user_value(L, GRAPH);
+  ltl_flush(L, true);
   ltl_check_status(L, lt_graph_begin(ctx));
   object->value = ctx->capture;
 

@@ -2,6 +2,7 @@
 
 #include "bind/anchor.h"
 #include "bind/arguments.h"
+#include "bind/fuse.h"
 #include "bind/method_cache.h"
 #include "bind/pacer.h"
 #include "bind/scope.h"
@@ -85,6 +86,7 @@ inline void ltl_discard_link(ltl_state *state, ltl_link *link) {
   ltl_pacer_weigh(&state->pacer, link, 0);
   lt_list_remove(&state->links, &link->in_state);
   lt_storage *storage = link->storage;
+  if (storage) ltl_settle_foreign(link);
   lt_recycler_put(&state->spare_links, link, sizeof *link);
   if (storage) lt_storage_release(&state->ctx, storage);
 }

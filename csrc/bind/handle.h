@@ -15,7 +15,7 @@ typedef struct ltl_link {
   int64_t handles;
   int64_t weight; /* the bytes that the pacer counts for it */
   lt_node in_state;
-  bool came_from_share;
+  bool came_from_share, is_unweighed;
 
   /* The memory depends on Lua objects, which each handle keeps alive: see anchor.h. */
   bool is_anchored;
@@ -87,6 +87,11 @@ ltl_handle *ltl_check_handle(lua_State *L, int index, ltl_kind kind);
 /* Raises unless the handle is live and its memory is there. Selects the coroutine's streams. */
 void ltl_check_usable(lua_State *L, const ltl_handle *h);
 
+/* Whether the memory of a live handle may be touched right now with no further step. */
+LT_INLINE bool ltl_is_direct(const ltl_handle *h) {
+  return lt_storage_is_direct(h->link->storage, h->end) && !h->state->recordings;
+}
+
 /* `live` is what ltl_to_live gave. */
 ltl_handle *ltl_check_slowly(lua_State *L, int index, ltl_kind kind, ltl_handle *live);
 
@@ -95,8 +100,7 @@ void ltl_graph_note(lua_State *L, int index, const ltl_handle *h);
 
 LT_INLINE ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
   ltl_handle *h = ltl_to_live(L, index, kind);
-  bool is_plain = h && lt_storage_is_direct(h->link->storage, h->end) && !h->state->recordings;
-  return LT_LIKELY(is_plain) ? h : ltl_check_slowly(L, index, kind, h);
+  return LT_LIKELY(h && ltl_is_direct(h)) ? h : ltl_check_slowly(L, index, kind, h);
 }
 
 static inline void ltl_unpack(const ltl_handle *h, lt_tensor *t) {

@@ -2,6 +2,7 @@
 #include "bind/allocation.h"
 #include "bind/anchor.h"
 #include "bind/api.h"
+#include "bind/fuse.h"
 #include "bind/pacer.h"
 #include "core/share.h"
 
@@ -30,6 +31,7 @@ int ltl_keep(lua_State *L) {
   ltl_check_no_more(L, 1);
   if (!ltl_is_live(h)) ltl_check_usable(L, h);
   h->is_kept = true;
+  ltl_keep_temporary(h);
   lua_settop(L, 1);
   return 1;
 }
@@ -51,7 +53,8 @@ static int l_share(lua_State *L) {
   ltl_anchor_lease(L, 1, h);
   lt_tensor t;
   ltl_unpack(h, &t);
-  lt_status status = lt_share_new(&state->ctx, &t, &token);
+  lt_status status = ltl_settle(state, t.storage);
+  if (status == LT_OK) status = lt_share_new(&state->ctx, &t, &token);
   if (status != LT_OK && h->link->is_anchored) {
     ltl_get_user_value(L, 1);
     ltl_anchor_settle(L, h->link);

@@ -1,6 +1,7 @@
 /* Opening the library in a Lua state, and closing it. */
 #include "bind/anchor.h"
 #include "bind/api.h"
+#include "bind/fuse.h"
 #include "bind/object.h"
 #include "bind/options.h"
 #include "bind/scope.h"
@@ -63,7 +64,7 @@ static void create_slots(lua_State *L, ltl_state *state) {
     else if (slot == LTL_OPTION_NUMBERS) ltl_push_option_numbers(L);
     else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE) ltl_push_weak_table(L, "v");
     else if (slot == LTL_SCOPES || slot == LTL_ANCHORS || slot == LTL_OUTGROWN_DIMS ||
-             slot == LTL_STREAM_CHOICES)
+             slot == LTL_STREAM_CHOICES || slot == LTL_FUSED_CALLS)
       ltl_push_weak_table(L, "k");
     else lua_newtable(L);
     state->slots[slot] = luaL_ref(L, LUA_REGISTRYINDEX);
@@ -189,6 +190,9 @@ static void push_internals(lua_State *L, const ltl_state *state) {
   set_named(L, "close_scope", "scope", ltl_close_scope);
   set_named(L, "enter_stream", "with_stream", ltl_enter_stream);
   set_named(L, "leave_stream", "with_stream", ltl_leave_stream);
+  set_named(L, "new_memo", "fuse", ltl_new_memo);
+  set_named(L, "begin_fusion", "fuse", ltl_begin_fusion);
+  set_named(L, "end_fusion", "fuse", ltl_end_fusion);
   set_named(L, "format_float", "tostring", ltl_format_float);
   set_named(L, "get_printable", "tostring", ltl_get_printable);
 }
@@ -214,6 +218,7 @@ static int open_library(lua_State *L) {
   fill_class(L, state, LTL_EVENT, ltl_event_methods);
   fill_class(L, state, LTL_GRAPH, ltl_graph_methods);
   fill_class(L, state, LTL_KERNEL, ltl_kernel_methods);
+  fill_class(L, state, LTL_FUSED_CALL, &(luaL_Reg){NULL, NULL});
   push_module(L);
   lua_pushvalue(L, SETUP);
   lua_pushvalue(L, MODULE);

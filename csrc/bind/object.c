@@ -3,7 +3,7 @@
 #include "bind/arguments.h"
 
 const char *ltl_class_name(ltl_class class) {
-  static const char *const names[] = {"stream", "event", "graph", "kernel"};
+  static const char *const names[] = {"stream", "event", "graph", "kernel", "fusion"};
   return names[class];
 }
 

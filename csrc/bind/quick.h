@@ -22,7 +22,7 @@ LT_INLINE int64_t ltl_quick_numel(const ltl_handle *h) {
   lt_dtype dtype = (lt_dtype)h->dtype;
   int64_t size = lt_dtype_size(dtype), nbytes = h->end - h->offset * size;
   bool suits = h->is_contiguous && h->end > 0 && nbytes <= LTL_QUICK_BYTES &&
-               !lt_dtype_is_half(dtype) && lt_storage_is_direct(h->link->storage, h->end);
+               !lt_dtype_is_half(dtype) && ltl_is_direct(h);
   return suits ? nbytes >> __builtin_ctzll((uint64_t)size) : 0;
 }
 

@@ -1,6 +1,7 @@
 /* Settings and statistics of the process, and lt.cuda. */
 #include "bind/api.h"
 #include "bind/arguments.h"
+#include "bind/fuse.h"
 #include "core/backend.h"
 #include "core/budget.h"
 #include "core/pool.h"
@@ -121,6 +122,7 @@ static int l_properties(lua_State *L) {
 static int l_synchronize(lua_State *L) {
   ltl_check_no_more(L, 1);
   lt_context *ctx = ltl_context(L);
+  ltl_flush(L, false);
   ltl_check_status(L, lua_isnoneornil(L, 1) ? lt_gpu_synchronize_all(ctx)
                                             : lt_gpu_synchronize(ctx, ltl_check_gpu(L, 1)));
   return 0;

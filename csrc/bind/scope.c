@@ -97,9 +97,7 @@ static void reach(lua_State *L, int reached, int unread, int *unread_count) {
   lua_rawseti(L, unread, ++*unread_count);
 }
 
-/* Pushes the set of what is among the values from `first` to `last`, or in tables reached from
- * them. */
-static void push_reached(lua_State *L, int first, int last) {
+void ltl_push_reached(lua_State *L, int first, int last) {
   lua_newtable(L);
   lua_newtable(L);
   int unread = lua_gettop(L), reached = unread - 1, unread_count = 0;
@@ -135,7 +133,7 @@ static void push_in_order(lua_State *L, int scope) {
 
 static void free_unreturned(lua_State *L, int scope, int parent, int first_result,
                             int last_result) {
-  push_reached(L, first_result, last_result);
+  ltl_push_reached(L, first_result, last_result);
   push_in_order(L, scope);
   int in_order = lua_gettop(L), returned = in_order - 1, handle = in_order + 1;
   for (int64_t place = count_of(L, scope); place > 0; place--, lua_settop(L, in_order)) {

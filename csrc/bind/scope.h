@@ -16,6 +16,10 @@ void ltl_scope_adopt(lua_State *L, ltl_state *state);
 void ltl_scope_suspend(lua_State *L, const ltl_state *state);
 void ltl_scope_resume(lua_State *L, const ltl_state *state, int scope);
 
+/* Pushes the set of what is among the values from `first` to `last`, or in tables reached from
+ * them. */
+void ltl_push_reached(lua_State *L, int first, int last);
+
 /* open_scope() gives a scope. close_scope(scope, pcall(...)) gives the results or raises. */
 int ltl_open_scope(lua_State *L);
 int ltl_close_scope(lua_State *L);

@@ -12,7 +12,14 @@
 
 #include <stdatomic.h>
 
-typedef enum ltl_class { LTL_STREAM, LTL_EVENT, LTL_GRAPH, LTL_KERNEL, LTL_CLASS_COUNT } ltl_class;
+typedef enum ltl_class {
+  LTL_STREAM,
+  LTL_EVENT,
+  LTL_GRAPH,
+  LTL_KERNEL,
+  LTL_FUSED_CALL,
+  LTL_CLASS_COUNT
+} ltl_class;
 
 /* Values that the library holds in the registry. */
 typedef enum ltl_slot {
@@ -34,6 +41,7 @@ typedef enum ltl_slot {
   LTL_LATE_MEMORY,     /* set of the memory of tensors made after closing */
   LTL_STREAM_CHOICES,  /* coroutine, weakly -> what its innermost with_stream chose */
   LTL_CAPTURED,        /* link -> its anchor, for the graph that is being captured */
+  LTL_FUSED_CALLS,     /* coroutine, weakly -> its innermost fused call */
   LTL_ERROR_HANDLER,
   LTL_CLASS_METATABLES,
   LTL_SLOT_COUNT = LTL_CLASS_METATABLES + LTL_CLASS_COUNT
@@ -50,8 +58,9 @@ typedef struct ltl_pacer {
 /* A userdata. It is finalized before the oldest objects of a closing state are, but Lua frees its
  * memory only after every finalizer has run. */
 typedef struct ltl_state {
-  int64_t is_closed; /* lua/luatensor/fast_access.lua reads this */
-  int recordings;    /* captures under way, which must see every use of a handle */
+  /* lua/luatensor/fast_access.lua reads these two as one word. */
+  int32_t is_closed;
+  int32_t recordings; /* captures and fused calls, which must see every use of a handle */
   int slots[LTL_SLOT_COUNT];
   lt_list links;
   lt_recycler spare_links;

@@ -2,6 +2,7 @@
 #include "bind/allocation.h"
 #include "bind/anchor.h"
 #include "bind/api.h"
+#include "bind/fuse.h"
 #include "bind/pacer.h"
 #include "bind/scope.h"
 #include "core/backend.h"
@@ -77,6 +78,7 @@ static int l_revoke(lua_State *L) {
   ltl_state *state = h->state;
   ltl_check_open(L, state);
   ltl_link *link = h->link;
+  if (link->storage->phase == LT_LIVE) ltl_check_status(L, ltl_settle(state, link->storage));
   bool is_released = lt_storage_revoke(link->storage, false);
   if (link->is_anchored) {
     ltl_get_user_value(L, 1);

@@ -4,6 +4,7 @@
 #include "bind/allocation.h"
 #include "bind/api.h"
 #include "bind/foreign.h"
+#include "bind/fuse.h"
 #include "bind/object.h"
 #include "core/backend.h"
 
@@ -39,6 +40,7 @@ int ltl_enter_stream(lua_State *L) {
   lua_rawseti(L, 2, NAMES);
   lt_stream stream = check_stream(L, 1);
   ltl_check_status(L, lt_stream_check(&state->ctx, stream));
+  ltl_flush(L, false);
   ltl_copy_streams(L, state);
   memcpy(names, state->ctx.streams, sizeof state->ctx.streams);
   names[lt_stream_device(stream)] = stream;
@@ -54,6 +56,8 @@ int ltl_enter_stream(lua_State *L) {
 
 int ltl_leave_stream(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
+  ltl_select_streams(L, state);
+  lt_status status = lt_fusion_flush(&state->ctx, false);
   lua_rawgeti(L, 1, OUTER);
   ltl_set_for_coroutine(L, state, LTL_STREAM_CHOICES);
   state->stream_choices--;
@@ -62,6 +66,7 @@ int ltl_leave_stream(lua_State *L) {
   lt_stream_leave(((const ltl_object *)lua_touserdata(L, -1))->stream);
   lua_pop(L, 1);
   if (!lua_toboolean(L, 2)) ltl_throw(L);
+  ltl_check_status(L, status);
   return lua_gettop(L) - 2;
 }
 
@@ -116,6 +121,7 @@ static int l_current_stream(lua_State *L) {
 static int reach_stream(lua_State *L, bool blocks) {
   bool is_done;
   ltl_check_no_more(L, 1);
+  ltl_flush(L, false);
   ltl_check_status(L,
                    lt_stream_reach(ltl_context(L), check_stream(L, 1), blocks ? NULL : &is_done));
   if (!blocks) lua_pushboolean(L, is_done);
@@ -129,6 +135,7 @@ static int l_wait(lua_State *L) {
   lt_context *ctx = ltl_context(L);
   lt_stream stream = check_stream(L, 1);
   ltl_check_no_more(L, 2);
+  ltl_flush(L, false);
   if (ltl_to_object(L, 2, LTL_EVENT)) {
     ltl_check_status(
         L, lt_stream_follow_event(ctx, stream, &ltl_check_object(L, 2, LTL_EVENT)->event));
@@ -201,6 +208,7 @@ static int l_record(lua_State *L) {
   lt_event *event = check_event(L, 1);
   ltl_check_no_more(L, 2);
   lt_stream stream = lua_isnoneornil(L, 2) ? innermost_stream(L) : check_stream(L, 2);
+  ltl_flush(L, false);
   ltl_check_status(L, lt_event_record(ltl_context(L), event, stream));
   lua_settop(L, 1);
   return 1;
@@ -241,7 +249,7 @@ static int l_is_ready(lua_State *L) {
   lt_context *ctx = &h->state->ctx;
   lt_storage *storage = h->link->storage;
   bool is_ready = true;
-  ltl_check_status(L, lt_storage_enter(ctx, storage, h->end));
+  ltl_check_status(L, lt_storage_enter_to_read(ctx, storage, h->end));
   bool has_work = storage->uses.latest || storage->uses.wanting;
   lt_status status = has_work ? lt_uses_poll(ctx, &storage->uses, &is_ready) : LT_OK;
   lt_storage_leave(storage);

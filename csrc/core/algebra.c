@@ -91,7 +91,6 @@ lt_status lt_dot(lt_job *job, const lt_tensor *a, const lt_tensor *b, lt_scalar 
   lt_expression products;
   LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_mul, (lt_argument[]){LT_TENSOR(a), LT_TENSOR(b)},
                                lt_summing_dtype(form.dtype), &products));
-  LT_TRY(lt_expression_read(job, &products));
   LT_TRY(lt_fold_all(job, &products, LT_OP_add, out));
   lt_element rounded;
   lt_scalar_cast(*out, form.dtype, &rounded);

@@ -23,10 +23,12 @@ typedef struct lt_generator {
 /* Names one GPU stream, and no later one. A device's ordinal names its default stream. */
 typedef uint64_t lt_stream;
 typedef struct lt_graph lt_graph;
+typedef struct lt_fusion lt_fusion;
 
 struct lt_context {
   bool is_open;
   lt_graph *capture; /* takes all of this context's GPU work, if it is set */
+  lt_fusion *fusion; /* what has been recorded, while a fused call is open */
   lt_tally tally;
   lt_generator generator;
   lt_recycler small_storages;

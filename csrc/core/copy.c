@@ -56,11 +56,11 @@ static bool copy_quickly(const lt_tensor *target, const lt_tensor *source) {
 
 lt_status lt_copy(lt_context *ctx, const lt_tensor *target, const lt_tensor *source,
                   bool non_blocking) {
-  if (copy_quickly(target, source)) return LT_OK;
+  if (!ctx->fusion && copy_quickly(target, source)) return LT_OK;
   LT_TRY(lt_tensor_check_writable(ctx, target));
   LT_TRY(lt_check_broadcast(ctx, source, target));
   LT_TRY(lt_tensor_enter(ctx, target));
-  lt_status status = lt_tensor_enter(ctx, source);
+  lt_status status = lt_tensor_enter_to_read(ctx, source);
   if (status == LT_OK) {
     status = copy_entered(ctx, target, source, non_blocking);
     lt_storage_leave(source->storage);
@@ -82,7 +82,7 @@ static void borrow(lt_tensor *t, lt_storage *storage, const void *data, lt_dtype
 lt_status lt_fill(lt_context *ctx, const lt_tensor *target, lt_scalar value) {
   lt_element element;
   LT_TRY(lt_scalar_store(ctx, value, target->dtype, &element));
-  if (quick_nbytes(target) && !target->storage->is_readonly) {
+  if (!ctx->fusion && quick_nbytes(target) && !target->storage->is_readonly) {
     lt_cpu_repeat(target->dtype, lt_tensor_data(target), &element, lt_tensor_numel(target));
     return LT_OK;
   }
@@ -108,7 +108,7 @@ lt_status lt_write_packed(lt_context *ctx, const lt_tensor *target, const void *
 
 static lt_status touch_host_element(lt_context *ctx, const lt_tensor *t, lt_element *value,
                                     bool writes) {
-  LT_TRY(lt_tensor_enter(ctx, t));
+  LT_TRY((writes ? lt_tensor_enter : lt_tensor_enter_to_read)(ctx, t));
   lt_status status = lt_storage_await(ctx, t->storage);
   char *element = lt_tensor_data(t);
   if (status == LT_OK) {

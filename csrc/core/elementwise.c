@@ -167,13 +167,6 @@ lt_status lt_expression_plan(lt_context *ctx, lt_op op, const lt_argument *given
   return lt_expression_plan_as(ctx, op, arguments, dtype, out);
 }
 
-lt_status lt_expression_read(lt_job *job, const lt_expression *expression) {
-  for (int i = 1; i < expression->operand_count; i++) {
-    LT_TRY(lt_job_read(job, expression->operands[i]));
-  }
-  return LT_OK;
-}
-
 static lt_status run(const lt_job *job, const lt_step *step, int count,
                      const lt_tensor **operands) {
   lt_plan plan;
@@ -183,10 +176,12 @@ static lt_status run(const lt_job *job, const lt_step *step, int count,
 
 lt_status lt_elementwise(lt_job *job, const lt_expression *expression, const lt_tensor *target) {
   LT_TRY(lt_job_write(job, target));
-  LT_TRY(lt_expression_read(job, expression));
+  for (int i = 1; i < expression->operand_count; i++) {
+    LT_TRY(lt_job_read(job, expression->operands[i]));
+  }
   if (lt_tensor_numel(target) == 0) return LT_OK;
-  lt_tensor snapshots[LT_MAX_OPERANDS];
-  const lt_tensor *operands[LT_MAX_OPERANDS] = {target};
+  lt_tensor snapshots[1 + LT_MAX_INPUTS];
+  const lt_tensor *operands[1 + LT_MAX_INPUTS] = {target};
   for (int i = 1; i < expression->operand_count; i++) {
     operands[i] = expression->operands[i];
     if (lt_find_overlap(target, operands[i]) != LT_OVERLAPPING) continue;

@@ -19,7 +19,7 @@ typedef struct lt_expression {
   lt_form form;
   lt_step step;
   int operand_count;
-  const lt_tensor *operands[LT_MAX_OPERANDS]; /* from 1, as in a plan */
+  const lt_tensor *operands[1 + LT_MAX_INPUTS]; /* from 1, as in a plan */
 } lt_expression;
 
 /* Promotes, broadcasts, and checks that numbers fit. At least one argument is a tensor. */
@@ -29,9 +29,6 @@ lt_status lt_expression_plan(lt_context *ctx, lt_op op, const lt_argument *argum
 /* For the steps of other operations, which choose the dtype themselves. */
 lt_status lt_expression_plan_as(lt_context *ctx, lt_op op, const lt_argument *arguments,
                                 lt_dtype dtype, lt_expression *out);
-
-/* Declares the operands. */
-lt_status lt_expression_read(lt_job *job, const lt_expression *expression);
 
 /* Runs the expression as a whole job, into a target that lt_check_target has accepted. */
 lt_status lt_elementwise(lt_job *job, const lt_expression *expression, const lt_tensor *target);

@@ -4,9 +4,9 @@
 #define LT_JOB_H
 
 #include "core/backend.h"
-#include "core/tensor.h"
+#include "core/plan.h"
 
-#define LT_JOB_ROOM 10
+#define LT_JOB_ROOM LT_MAX_OPERANDS
 
 typedef struct lt_job {
   lt_context *ctx;
@@ -38,6 +38,9 @@ lt_status lt_check_same_device(lt_context *ctx, lt_device first, lt_device secon
 /* Each operand is declared before its memory is touched. `t` must last as long as the job. */
 lt_status lt_job_read(lt_job *job, const lt_tensor *t);
 lt_status lt_job_write(lt_job *job, const lt_tensor *t);
+
+/* For an operand that only lt_fold will read, which needs no memory for a fused value. */
+lt_status lt_job_read_to_fold(lt_job *job, const lt_tensor *t);
 
 /* A contiguous tensor that lasts until the job ends. */
 lt_status lt_job_temporary(lt_job *job, lt_dtype dtype, int ndim, const int64_t *shape,

@@ -6,7 +6,7 @@
 
 #include "core/tensor.h"
 
-#define LT_MAX_OPERANDS 5
+#define LT_MAX_OPERANDS 16
 
 typedef struct lt_operand {
   lt_storage *storage;

@@ -29,6 +29,13 @@ typedef struct lt_step {
   lt_input inputs[LT_MAX_INPUTS];
 } lt_step;
 
+/* Casts a value to `dtype`, and has no target. */
+static inline lt_step lt_identity_step(lt_dtype dtype, lt_origin origin, int index) {
+  lt_dtype working = lt_working_dtype(dtype);
+  return (lt_step){LT_OP_identity, working,      working,
+                   dtype,          LT_NO_TARGET, {{origin, index, dtype, working}}};
+}
+
 /* No step reads an operand that an earlier one has stored in. */
 typedef struct lt_program {
   const lt_step *steps;

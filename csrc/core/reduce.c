@@ -1,6 +1,7 @@
 #include "core/reduce.h"
 
 #include "core/copy.h"
+#include "core/fusion.h"
 #include "core/view.h"
 
 static int64_t count_along(const lt_dims *shape, unsigned dims) {
@@ -19,7 +20,8 @@ lt_status lt_fold(lt_job *job, const lt_expression *expression, lt_op fold, unsi
   }
   lt_tensor spread = *out;
   LT_TRY(lt_view_expand(job->ctx, &spread, shape));
-  const lt_tensor *operands[LT_MAX_OPERANDS] = {&spread};
+  if (job->ctx->fusion) return lt_fusion_fold(job->ctx, expression, fold, &spread);
+  const lt_tensor *operands[1 + LT_MAX_INPUTS] = {&spread};
   for (int i = 1; i < expression->operand_count; i++) operands[i] = expression->operands[i];
   lt_plan plan;
   lt_plan_init_following(&plan, expression->operand_count, operands, 1);
@@ -53,6 +55,9 @@ static lt_status read_scalar(const lt_job *job, const lt_tensor *t, lt_scalar *o
 
 lt_status lt_fold_all(lt_job *job, const lt_expression *expression, lt_op fold, lt_scalar *out) {
   lt_tensor total;
+  for (int i = 1; i < expression->operand_count; i++) {
+    LT_TRY(lt_job_read_to_fold(job, expression->operands[i]));
+  }
   LT_TRY(lt_job_temporary(job, expression->step.produced, 0, NULL, &total));
   LT_TRY(lt_fold(job, expression, fold, lt_all_dims(expression->form.shape.count), &total));
   return read_scalar(job, &total, out);
@@ -183,7 +188,7 @@ static lt_dtype accumulator_of(const lt_reduction *r) {
 lt_status lt_reduce(lt_job *job, const lt_reduction *r, const lt_tensor *t,
                     const lt_tensor *target) {
   LT_TRY(lt_job_write(job, target));
-  LT_TRY(lt_job_read(job, t));
+  LT_TRY((finds_position(r->reducer) ? lt_job_read : lt_job_read_to_fold)(job, t));
   lt_tensor kept = *target, work;
   for (int d = 0; !r->keeps_dims && d < t->ndim; d++) {
     if (r->dims >> d & 1) LT_TRY(lt_view_unsqueeze(job->ctx, &kept, d));
@@ -196,7 +201,7 @@ lt_status lt_reduce(lt_job *job, const lt_reduction *r, const lt_tensor *t,
 lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *r, const lt_tensor *t,
                               lt_scalar *out) {
   lt_tensor total;
-  LT_TRY(lt_job_read(job, t));
+  LT_TRY(lt_job_read_to_fold(job, t));
   LT_TRY(lt_job_temporary(job, r->dtype, 0, NULL, &total));
   LT_TRY(lt_reduce(job, r, t, &total));
   return read_scalar(job, &total, out);
@@ -204,7 +209,6 @@ lt_status lt_reduce_to_scalar(lt_job *job, const lt_reduction *r, const lt_tenso
 
 static lt_status holds_everywhere(lt_job *job, const lt_expression *test, bool *out) {
   lt_scalar answer;
-  LT_TRY(lt_expression_read(job, test));
   LT_TRY(lt_fold_all(job, test, LT_OP_minimum, &answer));
   *out = answer.integer;
   return LT_OK;

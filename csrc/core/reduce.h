@@ -56,7 +56,7 @@ lt_status lt_fold(lt_job *job, const lt_expression *expression, lt_op fold, unsi
 lt_status lt_fold_op(lt_job *job, lt_op op, lt_argument a, lt_argument b, lt_op fold, unsigned dims,
                      const lt_tensor *out);
 
-/* Likewise over everything. */
+/* Likewise over everything. It declares the operands itself. */
 lt_status lt_fold_all(lt_job *job, const lt_expression *expression, lt_op fold, lt_scalar *out);
 
 /* A temporary with the shape of `t`, but 1 for each of `dims`. */

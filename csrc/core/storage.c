@@ -3,6 +3,7 @@
 #include "core/backend.h"
 #include "core/budget.h"
 #include "core/copy.h"
+#include "core/fusion.h"
 #include "core/host_memory.h"
 #include "core/os.h"
 #include "core/streams.h"
@@ -158,10 +159,47 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
 }
 
 static void release_memory(lt_context *ctx, lt_storage *storage) {
+  if (storage->is_deferred) return;
   if (!storage->has_inline_data || storage->is_pinned_in_place || storage->uses.latest) {
     return_memory(storage);
   }
   lt_budget_refund(ctx, storage->source.device, storage->source.allocator ? storage->nbytes : 0, 1);
+}
+
+lt_status lt_storage_new_deferred(lt_context *ctx, const lt_source *source, int64_t nbytes,
+                                  lt_storage **out) {
+  lt_storage *storage = *out = lt_recycler_take(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
+  if (!storage) return no_record(ctx);
+  initialize(storage, source, &(lt_block){NULL}, nbytes);
+  set_direct_bytes(storage, -1);
+  storage->is_deferred = storage->is_small_record = true;
+  return LT_OK;
+}
+
+lt_status lt_storage_fill_in(lt_context *ctx, lt_storage *storage) {
+  const lt_source *source = &storage->source;
+  lt_block block;
+  LT_TRY(lt_budget_charge(ctx, source->device, storage->nbytes, 1));
+  lt_status status = source->allocator->allocate(ctx, source->user, storage->nbytes, &block);
+  if (status != LT_OK) {
+    lt_budget_refund(ctx, source->device, storage->nbytes, 1);
+    return status;
+  }
+  lt_budget_confirm(ctx, source->device);
+  storage->data = block.data;
+  storage->capacity = block.capacity;
+  storage->uses.latest = storage->uses.written = block.fence;
+  storage->is_deferred = false;
+  if (ctx->capture) lt_graph_note_birth(ctx->capture, storage);
+  return LT_OK;
+}
+
+void lt_storage_discard(lt_context *ctx, lt_storage *storage) {
+  if (storage->phase != LT_LIVE) return;
+  set_direct_bytes(storage, -1);
+  release_memory(ctx, storage);
+  storage->is_discarded = true;
+  storage->phase = LT_RELEASED;
 }
 
 void lt_storage_retain(lt_storage *storage) {
@@ -182,6 +220,7 @@ static bool drop_reference(lt_storage *storage) {
 
 void lt_storage_release(lt_context *ctx, lt_storage *storage) {
   if (!drop_reference(storage)) return;
+  if (storage->temporary) lt_temporary_forget(storage->temporary);
   if (storage->phase < LT_RELEASING) release_memory(ctx, storage);
   if (storage->is_small_record && ctx && ctx->is_open) {
     lt_recycler_put(&ctx->small_storages, storage, LT_SMALL_STORAGE_SIZE);
@@ -197,7 +236,12 @@ void lt_storage_watch(lt_storage *storage, lt_watcher *watcher) {
 }
 
 lt_status lt_storage_check(lt_context *ctx, const lt_storage *storage, int64_t nbytes) {
-  if (storage->phase != LT_LIVE) return lt_fail(ctx, LT_ERROR_STATE, "the storage was revoked");
+  if (storage->phase != LT_LIVE) {
+    return lt_fail(ctx, LT_ERROR_STATE, "%s",
+                   storage->is_discarded ? "the tensor was a temporary of a fused function; return "
+                                           "it, or call keep() on it there"
+                                         : "the storage was revoked");
+  }
   if (nbytes <= storage->nbytes) return LT_OK;
   return lt_fail(ctx, LT_ERROR_STATE,
                  "the view needs %" PRId64 " bytes, but its storage was resized to %" PRId64,
@@ -217,11 +261,21 @@ static void await_idle(const lt_storage *storage) {
   while (storage->running > idle_mark()) lt_os_yield();
 }
 
-lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+LT_INLINE lt_status enter(lt_context *ctx, lt_storage *storage, int64_t nbytes, bool writes) {
+  if (ctx && ctx->fusion && storage->phase == LT_LIVE)
+    LT_TRY(lt_fusion_settle(ctx, storage, writes));
   start_running(storage); /* before the check, so that a revoke sees one or we see the other */
   lt_status status = lt_storage_check(ctx, storage, nbytes);
   if (status != LT_OK) lt_storage_leave(storage);
   return status;
+}
+
+lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+  return enter(ctx, storage, nbytes, true);
+}
+
+lt_status lt_storage_enter_to_read(lt_context *ctx, lt_storage *storage, int64_t nbytes) {
+  return enter(ctx, storage, nbytes, false);
 }
 
 void lt_storage_leave(lt_storage *storage) { storage->running--; }

@@ -19,6 +19,8 @@ struct lt_watcher {
   void (*notify)(lt_watcher *watcher);
 };
 
+typedef struct lt_temporary lt_temporary;
+
 struct lt_storage {
   /* lua/luatensor/fast_access.lua reads these two. */
   char *data;
@@ -29,12 +31,14 @@ struct lt_storage {
   lt_source source; /* no allocator means foreign memory, with `user` for the deleter */
   void (*deleter)(void *user);
   lt_watcher *_Atomic watcher;
+  lt_temporary *temporary; /* if it belongs to a fused call */
   _Atomic uint64_t
       running; /* operations that have entered, under the fork depth that they ran at */
   atomic_int references, exports;
   _Atomic uint8_t phase, pin;
   _Atomic uint8_t alignment; /* of the widest dtype laid over it */
   bool is_readonly, is_pinned_in_place, has_inline_data, is_small_record;
+  bool is_deferred, is_discarded;
   bool is_scratch; /* see lt_storage_borrow */
 };
 
@@ -44,6 +48,13 @@ struct lt_storage {
 /* Each of these gives one reference. */
 lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                          lt_storage **out);
+
+/* For fusion: one that has no memory until it is filled in, and the end of one that no other thread
+ * has seen. */
+lt_status lt_storage_new_deferred(lt_context *ctx, const lt_source *source, int64_t nbytes,
+                                  lt_storage **out);
+lt_status lt_storage_fill_in(lt_context *ctx, lt_storage *storage);
+void lt_storage_discard(lt_context *ctx, lt_storage *storage);
 
 /* The caller still owns `data`, until it sets a deleter. */
 lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t nbytes,
@@ -88,8 +99,10 @@ static inline bool lt_storage_is_direct(const lt_storage *storage, int64_t nbyte
 /* Fails if the storage is revoked or shorter than `nbytes`. */
 lt_status lt_storage_check(lt_context *ctx, const lt_storage *storage, int64_t nbytes);
 
-/* Checks likewise. Run nothing of the user's before leaving. */
+/* These check likewise, and run the fused work that the access depends on. Run nothing of the
+ * user's before leaving. */
 lt_status lt_storage_enter(lt_context *ctx, lt_storage *storage, int64_t nbytes);
+lt_status lt_storage_enter_to_read(lt_context *ctx, lt_storage *storage, int64_t nbytes);
 void lt_storage_leave(lt_storage *storage);
 
 /* For the CUDA backend. */

@@ -75,6 +75,10 @@ static inline lt_status lt_tensor_enter(lt_context *ctx, const lt_tensor *t) {
   return lt_storage_enter(ctx, t->storage, lt_tensor_span(t).end);
 }
 
+static inline lt_status lt_tensor_enter_to_read(lt_context *ctx, const lt_tensor *t) {
+  return lt_storage_enter_to_read(ctx, t->storage, lt_tensor_span(t).end);
+}
+
 static inline bool lt_tensor_is_contiguous(const lt_tensor *t) {
   int64_t expected = 1;
   bool in_order = true;

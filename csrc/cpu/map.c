@@ -1,10 +1,12 @@
-/* Runs one row of the op table over a plan. */
+/* Runs a program over a plan. One of a single step has two short cuts. */
 #include "cpu/cpu.h"
+#include "cpu/evaluator.h"
 #include "cpu/kernels.h"
-#include "cpu/tiles.h"
 
 #define UNBUFFERED_TILE (8 * LT_KIB)
 #define STRIP_BYTES 2048
+#define CHEAP_GRAIN (32 * LT_KIB)
+#define SMALLEST_GRAIN (4 * LT_KIB)
 
 /* About the most cache that one core can use. The size that a system reports is often a whole
  * chip's. */
@@ -37,7 +39,7 @@ typedef struct task {
   lt_tiling tiling;
   const lt_step *map;
   lt_row_loop *row_loop;
-  bool streams;
+  lt_schedule schedule;
 } task;
 
 static lt_route route_out(const lt_plan *plan, const lt_step *map) {
@@ -46,29 +48,15 @@ static lt_route route_out(const lt_plan *plan, const lt_step *map) {
 
 static void map_tiles(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
-  const lt_plan *plan = t->tiling.plan;
-  const lt_step *map = t->map;
   lt_evaluator evaluator;
-  lt_buffer results;
   lt_tile tile;
-  lt_evaluator_init(&evaluator, plan, map, t->tiling.extent[0] * t->tiling.extent[1]);
+  lt_evaluator_init(&evaluator, &t->schedule, t->tiling.extent[0] * t->tiling.extent[1]);
   lt_tile_seek(&t->tiling, &tile, begin);
   for (int64_t number = begin; number < end; number++) {
     if (number > begin) lt_tile_advance(&t->tiling, &tile);
-    lt_area area = lt_tile_area(&tile);
-    lt_grid target = lt_tile_grid(plan, tile.data, 0);
-    bool is_direct = lt_grid_is_direct(target, area, route_out(plan, map));
-    lt_evaluator_read(&evaluator, tile.data, area);
-    lt_cpu_run(map->op, map->dtype, is_direct && !t->streams ? target.data : results.bytes,
-               evaluator.inputs, area.width * area.height);
-    if (!is_direct) {
-      lt_write_tile(evaluator.loops, target, area, route_out(plan, map), &results, &evaluator.spare,
-                    &results);
-    } else if (t->streams) {
-      evaluator.loops->stream(target.data, results.bytes, area.width * area.height * target.step);
-    }
+    lt_evaluator_run(&evaluator, tile.data, lt_tile_area(&tile));
   }
-  if (t->streams) lt_end_streaming();
+  if (t->schedule.streamed) lt_end_streaming();
 }
 
 /* With nothing to gather or cast, a tile is a long row. Constants are spread over only a short
@@ -143,37 +131,46 @@ static lt_row_loop *find_row_loop(lt_plan *plan, const lt_step *map) {
 
 /* Writing through the cache first reads what it will overwrite. Going past it saves that, but is
  * slower for a result that would have stayed there, or that is read anyway. */
-static bool is_worth_streaming(const lt_plan *plan) {
-  int64_t nbytes = lt_plan_numel(plan) * lt_dtype_size(plan->operands[0].dtype);
-  if (nbytes < STREAM_FROM || !lt_plan_is_packed(plan, 0)) return false;
-  for (int i = 1; i < plan->operand_count; i++) {
-    if (plan->operands[i].data == plan->operands[0].data) return false;
+static bool is_worth_streaming(const lt_plan *plan, int target) {
+  int64_t nbytes = lt_plan_numel(plan) * lt_dtype_size(plan->operands[target].dtype);
+  if (nbytes < STREAM_FROM || !lt_plan_is_packed(plan, target)) return false;
+  for (int i = 0; i < plan->operand_count; i++) {
+    if (i != target && plan->operands[i].data == plan->operands[target].data) return false;
   }
   return true;
 }
 
+/* The elements that are worth a thread. */
+static int64_t grain_of(const lt_program *program) {
+  static const int costs[] = {[LT_COST_CHEAP] = 1, [LT_COST_DEAR] = 4, [LT_COST_LIBM] = 8};
+  int cost = 0;
+  for (int n = 0; n < program->count; n++) cost += costs[lt_ops[program->steps[n].op].cost];
+  return lt_max(CHEAP_GRAIN / cost, SMALLEST_GRAIN);
+}
+
 lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) {
-  const lt_step *map = program->steps;
-  static const int64_t grains[] = {
-      [LT_COST_CHEAP] = 32 * LT_KIB, [LT_COST_DEAR] = 8 * LT_KIB, [LT_COST_LIBM] = 4 * LT_KIB};
-  int64_t grain = grains[lt_ops[map->op].cost];
+  int64_t grain = grain_of(program);
   task t;
-  t.map = map;
-  t.row_loop = find_row_loop(plan, map);
+  t.map = program->steps;
+  t.row_loop = program->count == 1 ? find_row_loop(plan, t.map) : NULL;
   if (t.row_loop) {
     lt_tiling_init_flat(&t.tiling, plan, plan->shape[0], UNBUFFERED_TILE / LT_SHORT_ROW);
     lt_share_tiles(&t.tiling, grain / 2, map_short_rows, &t);
     return LT_OK;
   }
-  int64_t numel = lt_map_buffer_numel(plan, map);
+  lt_schedule_init(&t.schedule, plan, program);
+  for (int n = 0; n < program->count; n++) {
+    int target = program->steps[n].target;
+    if (target != LT_NO_TARGET && is_worth_streaming(plan, target))
+      t.schedule.streamed |= 1U << target;
+  }
   lt_area line = {plan->shape[0], 1};
   lt_grid target = {NULL, plan->operands[0].strides[0], 0};
-  t.streams = is_worth_streaming(plan);
-  bool is_unbuffered = !t.streams && line.width >= numel / 16 &&
-                       lt_map_reads_directly(plan, map, line) &&
-                       lt_grid_is_direct(target, line, route_out(plan, map));
+  bool is_unbuffered = !t.schedule.streamed && line.width >= t.schedule.numel / 16 &&
+                       lt_schedule_reads_directly(&t.schedule, line) &&
+                       lt_grid_is_direct(target, line, route_out(plan, t.map));
   if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
-  else lt_cut_tiles(&t.tiling, plan, numel);
+  else lt_cut_tiles(&t.tiling, plan, t.schedule.numel);
   lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2,
                  is_unbuffered ? map_unbuffered : map_tiles, &t);
   return LT_OK;

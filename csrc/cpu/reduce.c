@@ -6,8 +6,8 @@
  */
 #include "core/host_memory.h"
 #include "cpu/cpu.h"
+#include "cpu/evaluator.h"
 #include "cpu/kernels.h"
-#include "cpu/tiles.h"
 
 #define FAN_IN 16
 #define LEVELS 5
@@ -21,7 +21,8 @@
 
 typedef struct reduction {
   const lt_plan *plan;
-  const lt_step *map;
+  const lt_step *map; /* the last */
+  lt_schedule schedule;
   lt_op fold;
   lt_dtype dtype;
   int64_t size;
@@ -30,6 +31,7 @@ typedef struct reduction {
   lt_column_loop *fold_columns; /* if wide rows can be folded together where they lie */
   bool maps_first;              /* into a buffer, unless the op is nothing or `fold_rows` does it */
   lt_step narrow_map;
+  lt_program narrow_program;
   atomic_bool is_decided;
   lt_plan kept_plan, reduced_plan;
   lt_tiling kept, reduced;
@@ -152,7 +154,8 @@ static void run_task(reduction *r, worker *w, const lt_tile *kept, int64_t task)
   lt_tile_seek(&r->reduced, &part, begin);
   for (int64_t number = begin; number < end; number++) {
     if (number > begin) lt_tile_advance(&r->reduced, &part);
-    char *data[LT_MAX_OPERANDS] = {NULL};
+    char *data[LT_MAX_OPERANDS];
+    data[0] = NULL;
     for (int i = 1; i < r->plan->operand_count; i++) {
       data[i] = kept->data[i] + (part.data[i] - r->plan->operands[i].data);
     }
@@ -177,7 +180,7 @@ static void run_tasks(void *argument, int64_t begin, int64_t end) {
   reduction *r = argument;
   worker w;
   memset(w.sums.filled, 0, sizeof w.sums.filled);
-  lt_evaluator_init(&w.evaluator, r->plan, r->map,
+  lt_evaluator_init(&w.evaluator, &r->schedule,
                     r->kept.extent[0] * r->kept.extent[1] * r->reduced.extent[0] *
                         r->reduced.extent[1]);
   lt_tile kept;
@@ -204,7 +207,7 @@ static void choose_loops(reduction *r) {
   r->fold_rows = typed[r->dtype]->fold[r->fold];
   r->maps_first = map->op != LT_OP_identity;
   bool has_wide_rows = r->plan->shape[0] >= WIDE_ROW &&
-                       lt_map_reads_directly(r->plan, map, (lt_area){r->plan->shape[0], 1});
+                       lt_schedule_reads_directly(&r->schedule, (lt_area){r->plan->shape[0], 1});
   bool folds_columns = !r->reduces[0] && r->reduces[1] && !r->maps_first && has_wide_rows;
   r->fold_columns = folds_columns ? typed[r->dtype]->fold_columns[r->fold] : NULL;
   if (!r->reduces[0] || r->fold != LT_OP_add) return;
@@ -213,22 +216,27 @@ static void choose_loops(reduction *r) {
   if (typed[map->dtype]->sum_of[map->op]) {
     r->fold_rows = typed[map->dtype]->sum_of[map->op];
     r->maps_first = false;
-  } else if (!r->maps_first && r->dtype == LT_INT64 && typed[narrow] &&
-             typed[narrow]->widening_sum) {
+  } else if (!r->maps_first && r->schedule.program->count == 1 && r->dtype == LT_INT64 &&
+             typed[narrow] && typed[narrow]->widening_sum) {
     r->fold_rows = typed[narrow]->widening_sum;
     r->narrow_map = *map;
     r->narrow_map.inputs[0].rounded = r->narrow_map.inputs[0].dtype = narrow;
     r->map = &r->narrow_map;
+    r->narrow_program = (lt_program){r->map, 1};
+    lt_schedule_init(&r->schedule, r->plan, &r->narrow_program);
   }
 }
 
 static lt_area choose_area(const reduction *r) {
   const lt_plan *plan = r->plan;
-  int64_t buffered = lt_map_buffer_numel(plan, r->map), numel = buffered;
+  int64_t buffered = r->schedule.numel, numel = buffered;
   lt_area whole = {plan->shape[0], plan->shape[1]};
-  bool has_constants = plan->operand_count <= lt_ops[r->map->op].arity;
+  bool has_constants = false;
+  for (int i = 0; i < lt_ops[r->map->op].arity; i++) {
+    has_constants |= r->map->inputs[i].origin == LT_FROM_NUMBER;
+  }
   if (r->reduces[0] && !r->maps_first && !has_constants &&
-      lt_map_reads_directly(plan, r->map, whole)) {
+      lt_schedule_reads_directly(&r->schedule, whole)) {
     numel = UNBUFFERED_TILE;
   }
   int64_t width = lt_min(whole.width, numel);
@@ -248,10 +256,11 @@ static void cut(reduction *r, lt_plan *part, lt_tiling *tiling, lt_area area, bo
 }
 
 lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_program *program, lt_op fold) {
-  const lt_step *map = program->steps;
+  const lt_step *map = &program->steps[program->count - 1];
   reduction r;
   r.plan = plan;
   r.map = map;
+  lt_schedule_init(&r.schedule, plan, program);
   r.fold = fold;
   r.dtype = map->produced;
   r.size = lt_dtype_size(r.dtype);

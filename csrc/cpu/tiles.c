@@ -5,10 +5,6 @@
 #define CACHE_LINE 64
 #define TRANSPOSED_WIDTH 256
 
-static lt_grid packed_grid(const void *data, lt_area area, lt_dtype dtype) {
-  return (lt_grid){(char *)data, lt_dtype_size(dtype), area.width * lt_dtype_size(dtype)};
-}
-
 static int count_casts(lt_route route) {
   return (route.from != route.via) + (route.via != route.to);
 }
@@ -25,12 +21,12 @@ static void cast(const lt_loops *loops, lt_route route, const void *values, int6
 }
 
 const void *lt_read_tile(const lt_loops *loops, lt_grid source, lt_area area, lt_route route,
-                         lt_buffer *buffer, lt_buffer *spare) {
+                         void *buffer, lt_buffer *spare) {
   const void *values = source.data;
   int casts = count_casts(route);
   if (!lt_grid_is_packed(source, area, route.from)) {
-    values = casts == 1 ? spare : buffer;
-    loops->move[lt_dtype_size(route.from)](packed_grid(values, area, route.from), source,
+    values = casts == 1 ? spare->bytes : buffer;
+    loops->move[lt_dtype_size(route.from)](lt_packed_grid(values, area, route.from), source,
                                            area.width, area.height);
   }
   if (casts == 0) return values;
@@ -48,7 +44,7 @@ void lt_write_tile(const lt_loops *loops, lt_grid target, lt_area area, lt_route
     if (is_packed) return;
     values = converted;
   }
-  loops->move[lt_dtype_size(route.to)](target, packed_grid(values, area, route.to), area.width,
+  loops->move[lt_dtype_size(route.to)](target, lt_packed_grid(values, area, route.to), area.width,
                                        area.height);
 }
 
@@ -76,56 +72,4 @@ void lt_share_tiles(const lt_tiling *tiling, int64_t grain, void (*work)(void *,
   }
   int64_t numel = tiling->extent[0] * tiling->extent[1];
   lt_parallel_for(tiling->count, lt_ceil_div(grain, numel), work, argument);
-}
-
-static lt_route route_of(const lt_plan *plan, const lt_input *input) {
-  return (lt_route){plan->operands[input->index].dtype, input->rounded, input->dtype};
-}
-
-void lt_evaluator_init(lt_evaluator *e, const lt_plan *plan, const lt_step *map, int64_t numel) {
-  e->loops = lt_cpu_loops();
-  e->plan = plan;
-  e->map = map;
-  for (int i = 0; i < lt_ops[map->op].arity; i++) {
-    const lt_input *input = &map->inputs[i];
-    e->held[i].source = NULL;
-    if (input->origin == LT_FROM_OPERAND) continue;
-    lt_cpu_repeat(input->dtype, &e->buffers[i], &input->number, numel);
-    e->inputs[i] = &e->buffers[i];
-  }
-}
-
-void lt_evaluator_read(lt_evaluator *e, char *const *data, lt_area area) {
-  for (int i = 0; i < lt_ops[e->map->op].arity; i++) {
-    const lt_input *input = &e->map->inputs[i];
-    if (input->origin == LT_FROM_NUMBER) continue;
-    const char *source = data[input->index];
-    if (source == e->held[i].source && area.width == e->held[i].area.width &&
-        area.height <= e->held[i].area.height) {
-      continue;
-    }
-    e->inputs[i] = lt_read_tile(e->loops, lt_tile_grid(e->plan, data, input->index), area,
-                                route_of(e->plan, input), &e->buffers[i], &e->spare);
-    e->held[i].source = source;
-    e->held[i].area = area;
-  }
-}
-
-int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_step *map) {
-  int64_t widest = lt_dtype_size(map->dtype);
-  for (int i = 0; i < plan->operand_count; i++) {
-    widest = lt_max(widest, lt_dtype_size(plan->operands[i].dtype));
-  }
-  return LT_BUFFER_BYTES >> __builtin_ctzll((uint64_t)widest);
-}
-
-bool lt_map_reads_directly(const lt_plan *plan, const lt_step *map, lt_area area) {
-  for (int i = 0; i < lt_ops[map->op].arity; i++) {
-    const lt_input *input = &map->inputs[i];
-    if (input->origin != LT_FROM_OPERAND) continue;
-    const int64_t *strides = plan->operands[input->index].strides;
-    lt_grid grid = {NULL, strides[0], strides[1]};
-    if (!lt_grid_is_direct(grid, area, route_of(plan, input))) return false;
-  }
-  return true;
 }

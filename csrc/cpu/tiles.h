@@ -30,6 +30,10 @@ static inline lt_grid lt_tile_grid(const lt_plan *plan, char *const *data, int o
   return (lt_grid){data[operand], strides[0], strides[1]};
 }
 
+static inline lt_grid lt_packed_grid(const void *data, lt_area area, lt_dtype dtype) {
+  return (lt_grid){(char *)data, lt_dtype_size(dtype), area.width * lt_dtype_size(dtype)};
+}
+
 static inline bool lt_grid_is_packed(lt_grid grid, lt_area area, lt_dtype dtype) {
   int64_t size = lt_dtype_size(dtype);
   return grid.step == size && (area.height == 1 || grid.row_step == area.width * size);
@@ -43,7 +47,7 @@ static inline bool lt_grid_is_direct(lt_grid grid, lt_area area, lt_route route)
 
 /* Gives the packed values: in the grid itself, or in `buffer`. */
 const void *lt_read_tile(const lt_loops *loops, lt_grid source, lt_area area, lt_route route,
-                         lt_buffer *buffer, lt_buffer *spare);
+                         void *buffer, lt_buffer *spare);
 
 /* `values` may lie in `second`, but not in `first`. */
 void lt_write_tile(const lt_loops *loops, lt_grid target, lt_area area, lt_route route,
@@ -56,31 +60,5 @@ void lt_cut_tiles(lt_tiling *tiling, lt_plan *plan, int64_t numel);
 /* Runs work(argument, first tile, end tile), with at least `grain` elements for each thread. */
 void lt_share_tiles(const lt_tiling *tiling, int64_t grain, void (*work)(void *, int64_t, int64_t),
                     void *argument);
-
-/* Runs a map over one tile after another. */
-typedef struct lt_evaluator {
-  lt_buffer buffers[LT_MAX_INPUTS], spare;
-  const lt_loops *loops;
-  const lt_plan *plan;
-  const lt_step *map;
-  struct {
-    const char *source; /* of what its buffer holds: a broadcast input is read only once */
-    lt_area area;
-  } held[LT_MAX_INPUTS];
-  const void *inputs[LT_MAX_INPUTS];
-} lt_evaluator;
-
-/* No tile will have more than `numel` elements. */
-void lt_evaluator_init(lt_evaluator *evaluator, const lt_plan *plan, const lt_step *map,
-                       int64_t numel);
-
-/* Points `inputs` at the tile whose operands start at `data`. */
-void lt_evaluator_read(lt_evaluator *evaluator, char *const *data, lt_area area);
-
-/* The most elements that a tile of this map can have, if any of it is buffered. */
-int64_t lt_map_buffer_numel(const lt_plan *plan, const lt_step *map);
-
-/* Whether tiles of this area need no buffer for any operand that is read. */
-bool lt_map_reads_directly(const lt_plan *plan, const lt_step *map, lt_area area);
 
 #endif

@@ -57,23 +57,18 @@ lt_status lt_cuda_map(lt_context *ctx, lt_plan *plan, const lt_program *program)
   return lt_walking_run(ctx, &w);
 }
 
-static lt_step identity_step(lt_dtype dtype, int target) {
-  lt_dtype working = lt_working_dtype(dtype);
-  return (lt_step){LT_OP_identity, working, working,
-                   dtype,          target,  {{LT_FROM_OPERAND, 1, dtype, working}}};
-}
-
 lt_status lt_cuda_convert(lt_context *ctx, lt_plan *plan) {
   lt_operand *target = &plan->operands[0], *source = &plan->operands[1];
   if (target->dtype == source->dtype) target->dtype = source->dtype = lt_bits_dtype(target->dtype);
-  lt_step step = identity_step(target->dtype, 0);
+  lt_step step = lt_identity_step(target->dtype, LT_FROM_OPERAND, 1);
+  step.target = 0;
   return lt_cuda_map(ctx, plan, &(lt_program){&step, 1});
 }
 
 lt_status lt_cuda_fill(lt_context *ctx, lt_plan *plan, const lt_element *value) {
   plan->operands[0].dtype = lt_bits_dtype(plan->operands[0].dtype);
-  lt_step step = identity_step(plan->operands[0].dtype, 0);
-  step.inputs[0].origin = LT_FROM_NUMBER;
+  lt_step step = lt_identity_step(plan->operands[0].dtype, LT_FROM_NUMBER, 0);
+  step.target = 0;
   step.inputs[0].number = *value;
   return lt_cuda_map(ctx, plan, &(lt_program){&step, 1});
 }
@@ -146,7 +141,7 @@ static lt_status fold_in_chunks(lt_job *job, lt_plan *plan, lt_walking *w, int64
   rows.shape[along] = chunks;
   partial->strides[along] = w->head.chunk_stride;
   lt_plan_follow(&rows, 1);
-  lt_step step = identity_step(partial->dtype, LT_NO_TARGET);
+  lt_step step = lt_identity_step(partial->dtype, LT_FROM_OPERAND, 1);
   return lt_cuda_reduce(job->ctx, &rows, &(lt_program){&step, 1}, (lt_op)w->key.fold);
 }
 

@@ -1,5 +1,5 @@
----lt.scope and lt.cuda.with_stream. They are in Lua because only Lua's own pcall lets a coroutine
----yield on LuaJIT.
+---lt.scope, lt.fuse and lt.cuda.with_stream. They are in Lua because only Lua's own pcall lets a
+---coroutine yield on LuaJIT.
 
 local error, getmetatable, pcall, type = error, getmetatable, pcall, type
 
@@ -17,10 +17,20 @@ end
 return function(lt, internals)
   local open_scope, close_scope = internals.open_scope, internals.close_scope
   local enter_stream, leave_stream = internals.enter_stream, internals.leave_stream
+  local begin_fusion, end_fusion = internals.begin_fusion, internals.end_fusion
 
   function lt.scope(fn, ...)
     check_callable("scope", fn)
     return close_scope(open_scope(), pcall(fn, ...))
+  end
+
+  function lt.fuse(fn)
+    check_callable("fuse", fn)
+    local memo = internals.new_memo()
+    return function(...)
+      local call, outer = begin_fusion(memo)
+      return end_fusion(call, outer, memo, pcall(fn, ...))
+    end
   end
 
   function lt.cuda.with_stream(stream, fn, ...)

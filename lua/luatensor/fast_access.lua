@@ -14,7 +14,7 @@ local HANDLE = [[
   const struct {
     void *null_word;
     const struct { const struct { char *data; int64_t direct_bytes; } *storage; } *link;
-    const struct { int64_t is_closed; } *state;
+    const struct { int64_t is_unusual; } *state;
     int64_t offset, end_byte;
     int64_t flags; /* from the lowest byte: ndim, dtype, then is_writable and is_outgrown */
     union { int64_t room[1]; const int64_t *outgrown; };
@@ -113,7 +113,7 @@ return function(ffi, lt, internals)
     local h = cast(handle_type, t) --[[@as any]]
     local flags = tonumber(band(h.flags, 0xffffff)) --[[@as integer]]
     local element = elements[band(flags, 0xff00)]
-    if band(flags, needs + 0xff) ~= needs + ndim or not element or h.state.is_closed ~= 0 then
+    if band(flags, needs + 0xff) ~= needs + ndim or not element or h.state.is_unusual ~= 0 then
       return nil
     end
     local storage, dims = h.link.storage, band(flags, OUTGROWN) == 0 and h.room or h.outgrown

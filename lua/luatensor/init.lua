@@ -11,6 +11,9 @@
 ---@field close_scope fun(scope: table, succeeded: boolean, ...: any): ...
 ---@field enter_stream fun(stream: userdata): table
 ---@field leave_stream fun(choice: table, succeeded: boolean, ...: any): ...
+---@field new_memo fun(): userdata
+---@field begin_fusion fun(memo: userdata): userdata?, userdata?
+---@field end_fusion fun(call: userdata?, outer: userdata?, memo: userdata, ok: boolean, ...: any): ...
 ---@field get_printable fun(t: userdata, ...: integer): number|string
 ---@field format_float fun(value: number, digits: integer, is_scientific: boolean): string
 

@@ -1,0 +1,141 @@
+/* Fused calls, and the lives of their temporaries. */
+#include "core/fusion_values.h"
+
+#include <stdlib.h>
+
+static lt_status no_memory(lt_context *ctx) {
+  return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot record a fused call");
+}
+
+lt_status lt_fusion_begin(lt_context *ctx, lt_fused_call *call, lt_fusion_memo memo) {
+  if (!ctx->fusion) {
+    ctx->fusion = malloc(sizeof *ctx->fusion);
+    if (!ctx->fusion) return no_memory(ctx);
+    memset(ctx->fusion, 0, offsetof(lt_fusion, writes));
+    ctx->fusion->ctx = ctx;
+  }
+  *call = (lt_fused_call){.memo = memo};
+  lt_list_append(&ctx->fusion->calls, &call->node);
+  lt_fusion_select(ctx, call);
+  return LT_OK;
+}
+
+void lt_fusion_select(lt_context *ctx, lt_fused_call *call) { ctx->fusion->selected = call; }
+
+static void give_to(lt_fused_call *call, lt_temporary *temporary) {
+  temporary->call = call;
+  temporary->is_returned = false;
+  lt_list_append(&call->temporaries, &temporary->node);
+}
+
+lt_status lt_fusion_new_storage(lt_context *ctx, const lt_source *source, int64_t nbytes,
+                                lt_storage **out) {
+  lt_temporary *temporary = malloc(sizeof *temporary);
+  lt_status status = temporary ? lt_storage_new_deferred(ctx, source, nbytes, out) : no_memory(ctx);
+  if (status != LT_OK) {
+    free(temporary);
+    return status;
+  }
+  *temporary = (lt_temporary){ctx->fusion, .storage = *out};
+  give_to(ctx->fusion->selected, temporary);
+  (*out)->temporary = temporary;
+  return LT_OK;
+}
+
+void lt_temporary_forget(lt_temporary *temporary) {
+  temporary->storage->temporary = NULL;
+  lt_list_remove(&temporary->call->temporaries, &temporary->node);
+  lt_temporary_set(temporary, NULL);
+  free(temporary);
+}
+
+/* By address, since two storages may wrap one buffer. */
+static bool shares_memory(const lt_storage *storage, const lt_tensor *t) {
+  lt_tensor bytes = {(lt_storage *)storage, 0, LT_UINT8, 1, {storage->nbytes}, {1}};
+  return lt_find_overlap(&bytes, t) != LT_DISJOINT;
+}
+
+static lt_value *find_leaf_in(const lt_fusion *fusion, const lt_storage *storage) {
+  for (lt_node *node = fusion->leaves.first; node; node = node->next) {
+    lt_value *leaf = LT_OWNER(node, lt_value, in_leaves);
+    if (shares_memory(storage, &leaf->layout)) return leaf;
+  }
+  return NULL;
+}
+
+lt_status lt_fusion_settle(lt_context *ctx, lt_storage *storage, bool writes) {
+  lt_fusion *fusion = ctx->fusion;
+  if (storage->temporary) LT_TRY(lt_temporary_store(storage->temporary));
+  if (storage->is_deferred) LT_TRY(lt_storage_fill_in(ctx, storage));
+  bool must_commit = writes && fusion->write_count > 0 && find_leaf_in(fusion, storage);
+  for (int w = 0; w < fusion->write_count; w++) {
+    must_commit |= shares_memory(storage, &fusion->writes[w].target);
+  }
+  if (must_commit) LT_TRY(lt_fusion_commit(fusion, NULL));
+  if (!writes) return LT_OK;
+  for (lt_value *leaf; (leaf = find_leaf_in(fusion, storage));) {
+    LT_TRY(lt_value_preserve(fusion, leaf));
+  }
+  if (storage->temporary) lt_temporary_forget(storage->temporary);
+  return LT_OK;
+}
+
+lt_status lt_fusion_flush(lt_context *ctx, bool with_temporaries) {
+  lt_fusion *fusion = ctx->fusion;
+  if (!fusion) return LT_OK;
+  for (lt_node *node = with_temporaries ? fusion->calls.first : NULL; node; node = node->next) {
+    LT_TRY(lt_fusion_commit(fusion, LT_OWNER(node, lt_fused_call, node)));
+  }
+  return lt_fusion_commit(fusion, NULL);
+}
+
+void lt_fusion_keep(const lt_fused_call *call, lt_storage *storage, bool for_good) {
+  lt_temporary *temporary = storage->temporary;
+  if (!temporary) return;
+  temporary->is_kept |= for_good;
+  temporary->is_returned |= temporary->call == call;
+}
+
+static bool is_wanted(const lt_temporary *temporary) {
+  return temporary->is_returned || temporary->is_kept;
+}
+
+/* They are marked at once, since the collector may run before the call ends. */
+static void drop_unwanted_values(lt_context *ctx, lt_fused_call *call) {
+  for (lt_node *node = call->temporaries.first; node; node = node->next) {
+    lt_temporary *temporary = LT_OWNER(node, lt_temporary, node);
+    if (is_wanted(temporary) || !temporary->value) continue;
+    lt_temporary_set(temporary, NULL);
+    lt_storage_discard(ctx, temporary->storage);
+  }
+}
+
+lt_status lt_fusion_finish(lt_context *ctx, lt_fused_call *call) {
+  lt_fusion_select(ctx, call);
+  drop_unwanted_values(ctx, call);
+  return lt_fusion_commit(ctx->fusion, call);
+}
+
+void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer) {
+  lt_fusion *fusion = ctx->fusion;
+  drop_unwanted_values(ctx, call);
+  while (!outer && fusion->write_count > 0) lt_fusion_drop_write(fusion, fusion->write_count - 1);
+  while (call->temporaries.first) {
+    lt_temporary *temporary = LT_OWNER(call->temporaries.first, lt_temporary, node);
+    lt_storage *storage = temporary->storage;
+    bool is_in_use = lt_storage_is_shared(storage) || lt_storage_is_exported(storage);
+    if (outer && (is_wanted(temporary) || is_in_use)) {
+      lt_list_remove(&call->temporaries, &temporary->node);
+      give_to(outer, temporary);
+      continue;
+    }
+    bool has_values = !temporary->value && !storage->is_deferred;
+    if (!has_values || (!is_wanted(temporary) && !is_in_use)) lt_storage_discard(ctx, storage);
+    lt_temporary_forget(temporary);
+  }
+  lt_list_remove(&fusion->calls, &call->node);
+  fusion->selected = outer;
+  if (fusion->calls.first) return;
+  free(fusion);
+  ctx->fusion = NULL;
+}
