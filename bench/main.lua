@@ -27,6 +27,20 @@ if #targets > 0 then
   runner.print(rows)
 end
 
+local fusion = require "bench.fusion"
+for _, group in ipairs {
+  { fusion.eager_peers, "the eager form in %s" },
+  { fusion.compilers, "the compilers for %s", { "numexpr", "compile", "" } },
+  { fusion.eager, "the same function unfused", { "", "", "unfused" } },
+} do
+  local cases = chosen(group[1])
+  if #cases > 0 then
+    local rows, peers = runner.run(cases, 0.03)
+    print(("\nFusion, beside " .. group[2]):format(peers))
+    runner.print(rows, io.stdout, nil, group[3])
+  end
+end
+
 local sweep = chosen(require "bench.sweep")
 if #sweep > 0 then
   local rows, peers = runner.run(sweep, 0.01)

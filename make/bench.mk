@@ -3,11 +3,11 @@
 PEERS = $(TOOLS)/peers
 
 peers:
-	@scripts/install-conda $(PEERS) pytorch-cpu numpy
+	@scripts/install-conda $(PEERS) pytorch-cpu numpy numexpr
 
 # ONLY is a Lua pattern for the names of the rows to run.
 bench: peers
-	@scripts/install-packages $(BUILD_PACKAGES) $(LUA_PACKAGES) binutils libopenblas0-pthread
+	@scripts/install-packages $(BUILD_PACKAGES) $(LUA_PACKAGES) binutils g++ libopenblas0-pthread
 	@$(SUBMAKE) LUA=luajit bench-modules
 	@$(SUBMAKE) LUA=lua5.4 bench-modules
 	@BUILD=$(BUILD) PYTHON=$(PEERS)/bin/python scripts/run-lua luajit bench/main.lua '$(ONLY)'

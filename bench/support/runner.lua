@@ -116,9 +116,10 @@ local LINE = "%-44s %-12s %9s %9s %9s %9s %7s %s\n"
 ---@param rows table[]
 ---@param file file*?
 ---@param most integer?
-function runner.print(rows, file, most)
-  file = file or io.stdout
-  file:write(LINE:format("", "", "luatensor", "NumPy", "PyTorch", "baseline", "ratio", "target"))
+---@param names string[]? For the three columns of the others.
+function runner.print(rows, file, most, names)
+  file, names = file or io.stdout, names or { "NumPy", "PyTorch", "baseline" }
+  file:write(LINE:format("", "", "luatensor", names[1], names[2], names[3], "ratio", "target"))
   for i = 1, math.min(#rows, most or #rows) do
     local row = rows[i]
     local target = row.case.target

@@ -2,104 +2,6 @@
 
 #include "cpu/cpu.h"
 
-/* What the buffers of a longer program may take of the first-level cache. */
-#define CACHE_SHARE (24 * LT_KIB)
-#define SMALLEST_WORTHWHILE_TILE 256
-
-/* Keeps buffers from starting in the same cache sets. */
-#define PADDING 64
-
-static bool needs_no_cast(lt_route route) {
-  return route.from == route.via && route.via == route.to;
-}
-
-static bool feeds_alike(const lt_input *a, const lt_input *b) {
-  if (a->origin != b->origin || a->dtype != b->dtype) return false;
-  if (a->origin != LT_FROM_NUMBER) return a->index == b->index && a->rounded == b->rounded;
-  return memcmp(&a->number, &b->number, (size_t)lt_dtype_size(a->dtype)) == 0;
-}
-
-/* Gives the number of the value that the input reads. */
-static int find_value(lt_schedule *s, const lt_input *input) {
-  lt_route route = {input->dtype, input->rounded, input->dtype};
-  if (input->origin == LT_FROM_OPERAND) route.from = s->plan->operands[input->index].dtype;
-  if (input->origin == LT_FROM_STEP) {
-    route.from = s->program->steps[input->index].rounded;
-    if (needs_no_cast(route)) return input->index;
-  }
-  for (int f = 0; f < s->feed_count; f++) {
-    if (feeds_alike(s->feeds[f].input, input)) return LT_MAX_STEPS + f;
-  }
-  s->feeds[s->feed_count] = (lt_feed){input, route, s->buffer_count++};
-  return LT_MAX_STEPS + s->feed_count++;
-}
-
-/* A step takes over the buffer of a value that nothing reads after it. */
-static void assign_step_buffers(lt_schedule *s) {
-  const lt_step *steps = s->program->steps;
-  int count = s->program->count, last_reader[LT_MAX_STEPS];
-  for (int n = 0; n < count; n++) {
-    last_reader[n] = n;
-    for (int i = 0; i < lt_ops[steps[n].op].arity; i++) {
-      if (steps[n].inputs[i].origin == LT_FROM_STEP) last_reader[steps[n].inputs[i].index] = n;
-    }
-  }
-  for (int n = 0; n < count; n++) {
-    int donor = n;
-    while (donor-- > 0) {
-      bool can_be_overwritten =
-          lt_dtype_size(steps[donor].rounded) == lt_dtype_size(steps[n].rounded);
-      if (last_reader[donor] < n || (last_reader[donor] == n && can_be_overwritten)) break;
-    }
-    s->steps[n].buffer = donor < 0 ? s->buffer_count++ : s->steps[donor].buffer;
-    if (donor >= 0) last_reader[donor] = count;
-  }
-}
-
-static void choose_tile_size(lt_schedule *s) {
-  int64_t widest = 1;
-  for (int i = 0; i < s->plan->operand_count; i++) {
-    widest = lt_max(widest, lt_dtype_size(s->plan->operands[i].dtype));
-  }
-  for (int n = 0; n < s->program->count; n++) {
-    widest = lt_max(widest, lt_dtype_size(s->program->steps[n].dtype));
-  }
-  int64_t nbytes = LT_BUFFER_BYTES;
-  while (s->program->count > 1 && nbytes * s->buffer_count > CACHE_SHARE &&
-         nbytes > SMALLEST_WORTHWHILE_TILE * widest) {
-    nbytes /= 2;
-  }
-  while ((nbytes + PADDING) * s->buffer_count > LT_ARENA_BYTES) nbytes /= 2;
-  s->numel = nbytes >> __builtin_ctzll((uint64_t)widest);
-  s->pitch = nbytes + PADDING;
-}
-
-void lt_schedule_init(lt_schedule *s, const lt_plan *plan, const lt_program *program) {
-  s->plan = plan;
-  s->program = program;
-  s->feed_count = s->buffer_count = 0;
-  s->streamed = 0;
-  for (int n = 0; n < program->count; n++) {
-    const lt_step *step = &program->steps[n];
-    for (int i = 0; i < lt_ops[step->op].arity; i++) {
-      s->steps[n].inputs[i] = find_value(s, &step->inputs[i]);
-    }
-    s->steps[n].feeds_end = s->feed_count;
-  }
-  assign_step_buffers(s);
-  choose_tile_size(s);
-}
-
-bool lt_schedule_reads_directly(const lt_schedule *s, lt_area area) {
-  for (const lt_feed *feed = s->feeds; feed < s->feeds + s->feed_count; feed++) {
-    if (feed->input->origin != LT_FROM_OPERAND) continue;
-    const int64_t *strides = s->plan->operands[feed->input->index].strides;
-    if (!lt_grid_is_direct((lt_grid){NULL, strides[0], strides[1]}, area, feed->route))
-      return false;
-  }
-  return s->program->count == 1;
-}
-
 static char *buffer_of(lt_evaluator *e, int number) {
   return e->arena + number * e->schedule->pitch;
 }
@@ -111,7 +13,10 @@ void lt_evaluator_init(lt_evaluator *e, const lt_schedule *s, int64_t numel) {
     const lt_input *input = s->feeds[f].input;
     e->held[f].source = NULL;
     if (input->origin != LT_FROM_NUMBER) continue;
-    lt_cpu_repeat(input->dtype, buffer_of(e, s->feeds[f].buffer), &input->number, numel);
+    lt_cpu_repeat(
+        input->dtype, buffer_of(e, s->feeds[f].buffer), &input->number,
+        lt_max(s->feeds[f].is_spread ? numel : 0,
+               s->program->count > 1 ? LT_LARGEST_BLOCK * 4 / lt_dtype_size(input->dtype) : 0));
     e->values[LT_MAX_STEPS + f] = buffer_of(e, s->feeds[f].buffer);
   }
 }
@@ -138,39 +43,82 @@ LT_INLINE void read_feed(lt_evaluator *e, int f, char *const *data, lt_area area
                                                    buffer_of(e, feed->buffer), &e->spare);
 }
 
-LT_INLINE void read_inputs(lt_evaluator *e, int n, char *const *data, lt_area area) {
-  const lt_schedule *s = e->schedule;
-  for (int f = n > 0 ? s->steps[n - 1].feeds_end : 0; f < s->steps[n].feeds_end; f++) {
+/* For the steps from `first` up to `end`. */
+LT_INLINE void read_feeds(lt_evaluator *e, int first, int end, char *const *data, lt_area area) {
+  const lt_scheduled_step *steps = e->schedule->steps;
+  for (int f = first > 0 ? steps[first - 1].feeds_end : 0; f < steps[end - 1].feeds_end; f++) {
     read_feed(e, f, data, area);
   }
+}
+
+LT_INLINE void read_inputs(lt_evaluator *e, int n, char *const *data, lt_area area) {
+  const lt_schedule *s = e->schedule;
+  read_feeds(e, n, n + 1, data, area);
   for (int i = 0; i < lt_ops[s->program->steps[n].op].arity; i++) {
     e->inputs[i] = e->values[s->steps[n].inputs[i]];
   }
 }
 
-LT_INLINE void run_step(lt_evaluator *e, int n, char *const *data, lt_area area) {
+LT_INLINE lt_route route_out(const lt_schedule *s, const lt_step *step) {
+  return (lt_route){step->rounded, step->rounded, s->plan->operands[step->target].dtype};
+}
+
+/* Says where the step's values go: to its target if they can, or else to its buffer. */
+LT_INLINE char *place_result(lt_evaluator *e, int n, char *const *data, lt_area area) {
   const lt_schedule *s = e->schedule;
   const lt_step *step = &s->program->steps[n];
+  bool is_direct =
+      step->target != LT_NO_TARGET && !(s->streamed >> step->target & 1) &&
+      lt_grid_is_direct(lt_tile_grid(s->plan, data, step->target), area, route_out(s, step));
+  char *result = is_direct ? data[step->target] : buffer_of(e, s->steps[n].buffer);
+  e->values[n] = result;
+  return result;
+}
+
+LT_INLINE void write_result(lt_evaluator *e, int n, char *const *data, lt_area area) {
+  const lt_schedule *s = e->schedule;
+  const lt_step *step = &s->program->steps[n];
+  if (step->target == LT_NO_TARGET || e->values[n] == data[step->target]) return;
+  lt_grid target = lt_tile_grid(s->plan, data, step->target);
+  if (lt_grid_is_direct(target, area, route_out(s, step))) {
+    e->loops->stream(target.data, e->values[n], area.width * area.height * target.step);
+  } else {
+    lt_write_tile(e->loops, target, area, route_out(s, step), e->values[n], &e->spare,
+                  &e->second_spare);
+  }
+}
+
+static void run_step(lt_evaluator *e, int n, char *const *data, lt_area area) {
+  const lt_step *step = &e->schedule->program->steps[n];
   int64_t count = area.width * area.height;
-  bool is_stored = step->target != LT_NO_TARGET;
-  lt_grid target = lt_tile_grid(s->plan, data, is_stored ? step->target : 0);
-  lt_route route = {step->rounded, step->rounded,
-                    s->plan->operands[is_stored ? step->target : 0].dtype};
-  bool is_direct = is_stored && lt_grid_is_direct(target, area, route);
-  bool is_streamed = is_direct && s->streamed >> step->target & 1;
-  char *result = is_direct && !is_streamed ? target.data : buffer_of(e, s->steps[n].buffer);
   read_inputs(e, n, data, area);
+  char *result = place_result(e, n, data, area);
   bool rounds = step->rounded != step->produced;
   lt_cpu_run(step->op, step->dtype, rounds ? e->spare.bytes : result, e->inputs, count);
   if (rounds) e->loops->cast[step->rounded][step->produced](result, &e->spare, count);
-  e->values[n] = result;
-  if (is_streamed) e->loops->stream(target.data, result, count * target.step);
-  else if (is_stored && !is_direct)
-    lt_write_tile(e->loops, target, area, route, result, &e->spare, &e->second_spare);
+  write_result(e, n, data, area);
+}
+
+/* Gives the step after it. */
+static int run_chain(lt_evaluator *e, int first, char *const *data, lt_area area) {
+  const lt_scheduled_step *head = &e->schedule->steps[first];
+  int end = first + head->chain.link_count;
+  char *places[LT_CHAIN_PLACES];
+  read_feeds(e, first, end, data, area);
+  for (int p = 0; p < head->chain.place_count; p++) {
+    places[p] = head->chain.stored >> p & 1 ? place_result(e, head->places[p], data, area)
+                                            : (char *)e->values[head->places[p]];
+  }
+  e->loops->typed[LT_FLOAT32]->chain(&head->chain, places, area.width * area.height);
+  for (int n = first; n < end; n++) write_result(e, n, data, area);
+  return end;
 }
 
 static void run_steps(lt_evaluator *e, int count, char *const *data, lt_area area) {
-  for (int n = 0; n < count; n++) run_step(e, n, data, area);
+  for (int n = 0; n < count;) {
+    if (e->schedule->steps[n].is_linked) n = run_chain(e, n, data, area);
+    else run_step(e, n++, data, area);
+  }
 }
 
 void lt_evaluator_run(lt_evaluator *e, char *const *data, lt_area area) {

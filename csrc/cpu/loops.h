@@ -4,6 +4,7 @@
 #define LT_LOOPS_H
 
 #include "core/compute.h"
+#include "cpu/chain.h"
 
 /* Rows of elements in memory. Both strides count bytes. */
 typedef struct lt_grid {
@@ -51,6 +52,7 @@ typedef struct lt_typed_loops {
   lt_column_loop *fold_columns[LT_OP_COUNT];
   void (*find[LT_OP_COUNT])(const lt_lines *lines, int64_t *out);
   void (*multiply)(const lt_product *product);
+  lt_chain_loop *chain;
 } lt_typed_loops;
 
 /* Values from Philox blocks. The counts are multiples of LT_DRAW_UNIT, for a batch at most. */

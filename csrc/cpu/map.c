@@ -1,10 +1,12 @@
-/* Runs a program over a plan. One of a single step has two short cuts. */
+/* Runs a program over a plan. Short ones have two short cuts. */
 #include "cpu/cpu.h"
 #include "cpu/evaluator.h"
 #include "cpu/kernels.h"
 
 #define UNBUFFERED_TILE (8 * LT_KIB)
 #define STRIP_BYTES 2048
+#define ROWS_AT_ONCE 512
+#define MOST_ROW_STEPS 8
 #define CHEAP_GRAIN (32 * LT_KIB)
 #define SMALLEST_GRAIN (4 * LT_KIB)
 
@@ -38,7 +40,7 @@ void lt_cpu_run(lt_op op, lt_dtype dtype, void *out, const void *const *inputs, 
 typedef struct task {
   lt_tiling tiling;
   const lt_step *map;
-  lt_row_loop *row_loop;
+  const lt_program *program;
   lt_schedule schedule;
 } task;
 
@@ -91,42 +93,59 @@ static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
   }
 }
 
+/* Each step goes over the rows where they lie. */
 static void map_short_rows(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   const lt_plan *plan = t->tiling.plan;
-  float constants[LT_MAX_INPUTS][LT_SHORT_ROW];
-  lt_grid grids[1 + LT_MAX_INPUTS];
+  const lt_typed_loops *loops = lt_cpu_loops()->typed[LT_FLOAT32];
+  float constants[LT_MAX_INPUTS][LT_SHORT_ROW],
+      buffers[MOST_ROW_STEPS][ROWS_AT_ONCE * LT_SHORT_ROW];
+  lt_grid results[MOST_ROW_STEPS], grids[1 + LT_MAX_INPUTS];
   lt_tile tile;
   lt_tile_seek(&t->tiling, &tile, begin);
   for (int64_t number = begin; number < end; number++) {
     if (number > begin) lt_tile_advance(&t->tiling, &tile);
-    grids[0] = lt_tile_grid(plan, tile.data, 0);
-    for (int i = 0; i < lt_ops[t->map->op].arity; i++) {
-      const lt_input *input = &t->map->inputs[i];
-      for (int x = 0; x < LT_SHORT_ROW; x++)
-        memcpy(&constants[i][x], &input->number, sizeof(float));
-      grids[1 + i] = input->origin == LT_FROM_OPERAND
-                         ? lt_tile_grid(plan, tile.data, input->index)
-                         : (lt_grid){(char *)constants[i], sizeof(float), 0};
+    for (int n = 0; n < t->program->count; n++) {
+      const lt_step *step = &t->program->steps[n];
+      grids[0] = results[n] = step->target == LT_NO_TARGET
+                                  ? lt_packed_grid(buffers[n], lt_tile_area(&tile), LT_FLOAT32)
+                                  : lt_tile_grid(plan, tile.data, step->target);
+      for (int i = 0; i < lt_ops[step->op].arity; i++) {
+        const lt_input *input = &step->inputs[i];
+        for (int x = 0; x < LT_SHORT_ROW; x++)
+          memcpy(&constants[i][x], &input->number, sizeof(float));
+        grids[1 + i] = input->origin == LT_FROM_STEP ? results[input->index]
+                       : input->origin == LT_FROM_OPERAND
+                           ? lt_tile_grid(plan, tile.data, input->index)
+                           : (lt_grid){(char *)constants[i], sizeof(float), 0};
+      }
+      loops->rows[step->op](grids, tile.shape[0], tile.shape[1]);
     }
-    t->row_loop(grids, tile.shape[0], tile.shape[1]);
   }
 }
 
-/* Attributes inside vertices are best computed where they lie. */
-static lt_row_loop *find_row_loop(lt_plan *plan, const lt_step *map) {
-  lt_row_loop *loop = lt_cpu_loops()->typed[map->dtype]->rows[map->op];
+/* Attributes inside vertices are best computed where they lie, unless there is so much to do that
+ * gathering them pays. */
+static bool suits_row_loops(lt_plan *plan, const lt_program *program) {
   bool has_short_rows = plan->shape[0] <= LT_SHORT_ROW, is_column = plan->shape[1] == 1;
-  if (!loop || map->rounded != map->dtype || (!has_short_rows && !is_column)) return NULL;
-  bool has_gaps = false;
+  if ((!has_short_rows && !is_column) || program->count > MOST_ROW_STEPS) return false;
+  int gapped = 0;
   for (int i = 0; i < plan->operand_count; i++) {
     const lt_operand *operand = &plan->operands[i];
     int64_t step = operand->strides[!is_column], row = (is_column ? 1 : plan->shape[0]) * 4;
-    if (operand->dtype != LT_FLOAT32 || (!is_column && operand->strides[0] != 4)) return NULL;
-    has_gaps |= lt_abs(step) > row;
+    if (operand->dtype != LT_FLOAT32 || (!is_column && operand->strides[0] != 4)) return false;
+    gapped += lt_abs(step) > row;
   }
-  if (has_gaps && is_column) lt_plan_swap_dims(plan, 0, 1);
-  return has_gaps ? loop : NULL;
+  if (gapped < program->count) return false;
+  for (const lt_step *step = program->steps; step < program->steps + program->count; step++) {
+    if (step->rounded != step->dtype || !lt_cpu_loops()->typed[step->dtype]->rows[step->op])
+      return false;
+    for (int i = 0; i < lt_ops[step->op].arity; i++) {
+      if (step->inputs[i].rounded != LT_FLOAT32) return false;
+    }
+  }
+  if (is_column) lt_plan_swap_dims(plan, 0, 1);
+  return true;
 }
 
 /* Writing through the cache first reads what it will overwrite. Going past it saves that, but is
@@ -152,13 +171,14 @@ lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) 
   int64_t grain = grain_of(program);
   task t;
   t.map = program->steps;
-  t.row_loop = program->count == 1 ? find_row_loop(plan, t.map) : NULL;
-  if (t.row_loop) {
-    lt_tiling_init_flat(&t.tiling, plan, plan->shape[0], UNBUFFERED_TILE / LT_SHORT_ROW);
+  t.program = program;
+  if (suits_row_loops(plan, program)) {
+    lt_tiling_init_flat(&t.tiling, plan, plan->shape[0],
+                        program->count > 1 ? ROWS_AT_ONCE : UNBUFFERED_TILE / LT_SHORT_ROW);
     lt_share_tiles(&t.tiling, grain / 2, map_short_rows, &t);
     return LT_OK;
   }
-  lt_schedule_init(&t.schedule, plan, program);
+  lt_schedule_init(&t.schedule, plan, program, false);
   for (int n = 0; n < program->count; n++) {
     int target = program->steps[n].target;
     if (target != LT_NO_TARGET && is_worth_streaming(plan, target))

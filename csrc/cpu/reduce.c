@@ -223,7 +223,7 @@ static void choose_loops(reduction *r) {
     r->narrow_map.inputs[0].rounded = r->narrow_map.inputs[0].dtype = narrow;
     r->map = &r->narrow_map;
     r->narrow_program = (lt_program){r->map, 1};
-    lt_schedule_init(&r->schedule, r->plan, &r->narrow_program);
+    lt_schedule_init(&r->schedule, r->plan, &r->narrow_program, true);
   }
 }
 
@@ -260,7 +260,7 @@ lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_program *progra
   reduction r;
   r.plan = plan;
   r.map = map;
-  lt_schedule_init(&r.schedule, plan, program);
+  lt_schedule_init(&r.schedule, plan, program, true);
   r.fold = fold;
   r.dtype = map->produced;
   r.size = lt_dtype_size(r.dtype);

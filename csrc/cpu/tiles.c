@@ -59,8 +59,8 @@ void lt_cut_tiles(lt_tiling *tiling, lt_plan *plan, int64_t numel) {
   }
   width = lt_min(width, plan->shape[0]);
   int64_t height = plan->shape[1] == 1 ? 1 : numel / width;
-  if (height > 64)
-    height -= height % 16; /* so that each tile of short rows starts on a cache line */
+  /* So that each tile of short rows starts on a cache line, and holds whole blocks of a chain. */
+  if (height > 64) height -= height % (height > 256 ? 64 : 16);
   lt_tiling_init_flat(tiling, plan, width, height);
 }
 

@@ -115,6 +115,10 @@
 #include "core/ops.def"
 #undef LT_OP
 
+#ifdef HAS_ROW_LOOPS
+#include "cpu/loops/typed_chain.h"
+#endif
+
 #include "cpu/loops/typed_folds.h"
 DEFINE_FOLD(minimum, minimum, identity)
 DEFINE_FOLD(maximum, maximum, identity)
@@ -162,6 +166,9 @@ static const lt_typed_loops F(loops) = {
                [LT_OP_squared_difference] = F(fold_spread)},
 #elif !IS_WIDE
     .widening_sum = F(fold_widening),
+#endif
+#ifdef HAS_ROW_LOOPS
+    .chain = run_chain,
 #endif
     .find = {[LT_OP_minimum] = F(find_minimum), [LT_OP_maximum] = F(find_maximum)},
     .multiply = WRAPPING(multiply)};

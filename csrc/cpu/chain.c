@@ -1,0 +1,118 @@
+/* Finds the chains of a program. */
+#include "cpu/schedule.h"
+
+static int find_code(lt_op op, int held) {
+  static const uint8_t codes[LT_OP_COUNT][2] = {
+#define NAME_CODE(name, input) [LT_OP_##name][input] = 1 + LT_LINK_##name##_##input,
+      LT_LINKS(NAME_CODE)};
+  return codes[op][held] - 1;
+}
+
+static bool compares(const lt_step *step) { return lt_ops[step->op].rule == LT_RULE_COMPARE; }
+
+static bool is_mask_of(const lt_step *step, int input) {
+  return step->op == LT_OP_where && input == 0;
+}
+
+/* A mask is a float within chains, so whatever makes or reads one must be linked too. */
+static bool unlink_over_masks(lt_schedule *s) {
+  const lt_step *steps = s->program->steps;
+  bool has_changed = false;
+  for (int n = 0; n < s->program->count; n++) {
+    for (int i = 0; i < lt_ops[steps[n].op].arity; i++) {
+      const lt_input *input = &steps[n].inputs[i];
+      bool wants_mask = s->steps[n].is_linked && is_mask_of(&steps[n], i);
+      bool gets_mask = input->origin == LT_FROM_STEP && s->steps[input->index].is_linked &&
+                       compares(&steps[input->index]);
+      if (wants_mask == gets_mask) continue;
+      s->steps[wants_mask ? n : input->index].is_linked = false;
+      has_changed = true;
+    }
+  }
+  return has_changed;
+}
+
+static void choose_linked(lt_schedule *s, int count) {
+  for (int n = 0; n < count; n++) {
+    const lt_step *step = &s->program->steps[n];
+    s->steps[n].is_linked =
+        step->dtype == LT_FLOAT32 && find_code(step->op, 0) >= 0 &&
+        (compares(step) ? step->target == LT_NO_TARGET : step->rounded == LT_FLOAT32);
+  }
+  while (unlink_over_masks(s)) continue;
+}
+
+static uint8_t place_of(const lt_schedule *s, lt_scheduled_step *head, int value) {
+  lt_chain *chain = &head->chain;
+  for (int p = 0; p < chain->place_count; p++) {
+    if (head->places[p] == value) return (uint8_t)p;
+  }
+  if (value < LT_MAX_STEPS)
+    chain->stored |= (uint32_t)(&s->steps[value] >= head) << chain->place_count;
+  else
+    chain->repeating |= (uint32_t)(s->feeds[value - LT_MAX_STEPS].input->origin == LT_FROM_NUMBER)
+                        << chain->place_count;
+  head->places[chain->place_count] = (uint8_t)value;
+  return (uint8_t)chain->place_count++;
+}
+
+/* Which of a step's inputs can stay in the registers from the step before, or -1. */
+static int find_held(const lt_schedule *s, int n) {
+  lt_op op = s->program->steps[n].op;
+  const uint8_t *inputs = s->steps[n].inputs;
+  if (inputs[0] == n - 1) return 0;
+  bool has_form = find_code(op, 1) >= 0 || op == LT_OP_add || op == LT_OP_mul;
+  return has_form && inputs[1] == n - 1 ? 1 : -1;
+}
+
+static void add_link(lt_schedule *s, lt_scheduled_step *head, int n) {
+  const lt_step *step = &s->program->steps[n];
+  const uint8_t *inputs = s->steps[n].inputs;
+  int held = head == &s->steps[n] ? -1 : find_held(s, n), other = 0;
+  lt_link *link = &s->links[n];
+  *link =
+      (lt_link){.load = held < 0 ? place_of(s, head, inputs[0]) : LT_NOWHERE, .store = LT_NOWHERE};
+  link->code = (uint8_t)find_code(step->op, held == 1 && find_code(step->op, 1) >= 0);
+  for (int i = 0; i < lt_ops[step->op].arity; i++) {
+    if (i != (held == 1)) link->others[other++] = place_of(s, head, inputs[i]);
+  }
+  head->chain.link_count++;
+}
+
+/* Whether anything but the next link of its own chain wants the value of step `n`. */
+static bool is_wanted_in_memory(const lt_schedule *s, int n, bool has_next) {
+  const lt_step *steps = s->program->steps;
+  int reads = 0;
+  for (int later = n + 1; later < s->program->count; later++) {
+    for (int i = 0; i < lt_ops[steps[later].op].arity; i++) {
+      reads += steps[later].inputs[i].origin == LT_FROM_STEP && steps[later].inputs[i].index == n;
+    }
+  }
+  return steps[n].target != LT_NO_TARGET || reads > (has_next && find_held(s, n + 1) >= 0);
+}
+
+/* A value that must be cast comes whole from an earlier chain. */
+static bool casts_a_step(const lt_schedule *s, int n) {
+  for (int f = s->steps[n - 1].feeds_end; f < s->steps[n].feeds_end; f++) {
+    if (s->feeds[f].input->origin == LT_FROM_STEP) return true;
+  }
+  return false;
+}
+
+void lt_schedule_chains(lt_schedule *s, int count) {
+  choose_linked(s, count);
+  lt_scheduled_step *head = NULL;
+  for (int n = 0; n < count; n++) {
+    if (!s->steps[n].is_linked) continue;
+    if (!head) {
+      head = &s->steps[n];
+      head->chain = (lt_chain){&s->links[n]};
+    }
+    add_link(s, head, n);
+    /* This link's result, and the next one's inputs and result, may each take a place. */
+    bool has_next = n + 1 < count && s->steps[n + 1].is_linked && !casts_a_step(s, n + 1) &&
+                    head->chain.place_count + 5 <= LT_CHAIN_PLACES;
+    if (is_wanted_in_memory(s, n, has_next)) s->links[n].store = place_of(s, head, n);
+    if (!has_next) head = NULL;
+  }
+}

@@ -1,0 +1,50 @@
+/* How a program runs over tiles: where each value is kept, and which steps make chains. */
+#ifndef LT_SCHEDULE_H
+#define LT_SCHEDULE_H
+
+#include "cpu/tiles.h"
+
+#define LT_MAX_FEEDS (LT_MAX_STEPS * LT_MAX_INPUTS)
+#define LT_ARENA_BYTES (12 * LT_BUFFER_BYTES) /* so that every buffer can hold a block of a chain  \
+                                               */
+
+/* An input that is not simply the value of a step. */
+typedef struct lt_feed {
+  const lt_input *input;
+  lt_route route;
+  int buffer;
+  bool is_spread; /* a number that fills a tile, since something other than a chain reads it */
+} lt_feed;
+
+/* Values are numbered: those of the steps, and from LT_MAX_STEPS on those of the feeds. */
+typedef struct lt_scheduled_step {
+  int feeds_end, buffer;
+  uint8_t inputs[LT_MAX_INPUTS];
+  bool is_linked;
+  lt_chain chain;                  /* that starts here, if it has links */
+  uint8_t places[LT_CHAIN_PLACES]; /* its values */
+} lt_scheduled_step;
+
+typedef struct lt_schedule {
+  const lt_plan *plan;
+  const lt_program *program;
+  int64_t numel;     /* the most that a tile can have, if any of it is buffered */
+  int64_t pitch;     /* between buffers */
+  uint32_t streamed; /* the operands that are written past the cache, as bits */
+  int feed_count, buffer_count;
+  lt_scheduled_step steps[LT_MAX_STEPS];
+  lt_link links[LT_MAX_STEPS];
+  lt_feed feeds[LT_MAX_FEEDS];
+} lt_schedule;
+
+/* If it `folds`, the caller runs the last step itself. */
+void lt_schedule_init(lt_schedule *schedule, const lt_plan *plan, const lt_program *program,
+                      bool folds);
+
+/* Whether it is one step, and tiles of this area need no buffer for any operand that it reads. */
+bool lt_schedule_reads_directly(const lt_schedule *schedule, lt_area area);
+
+/* Part of lt_schedule_init, once the inputs are known. Links steps below `count`. */
+void lt_schedule_chains(lt_schedule *schedule, int count);
+
+#endif
