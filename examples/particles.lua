@@ -56,13 +56,15 @@ local function step_in_lua()
   end
 end
 
-local y, vx, vy = position:select(2, 2), velocity:select(2, 1), velocity:select(2, 2)
-local wind = lt.empty(COUNT)
-local function step_with_tensors()
-  vx:add_scaled_(y:mul(14, { out = wind }):sin_(), SWIRL * DT)
+local x, y = position:select(2, 1), position:select(2, 2)
+local vx, vy = velocity:select(2, 1), velocity:select(2, 2)
+-- One pass over the vertices, with no temporary.
+local step_with_tensors = lt.fuse(function()
+  vx:add_scaled_((y * 14):sin(), SWIRL * DT)
   vy:add_(GRAVITY * DT)
-  position:add_scaled_(velocity, DT)
-end
+  x:add_scaled_(vx, DT)
+  y:add_scaled_(vy, DT)
+end)
 
 local light = lt.zeros(HEIGHT, WIDTH, 3)
 local in_lua, with_tensors = 0, 0

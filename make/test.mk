@@ -69,7 +69,7 @@ mutant: $(BUILD)/mutant/luatensor/core.so
 
 $(BUILD)/mutant/storage.c: csrc/core/storage.c
 	@mkdir -p $(@D)
-	sed '/^ *LT_TRY(lt_fence_wait(ctx, fence));$$/d' $< >$@
+	sed '/^ *if (uses->latest) LT_TRY(lt_uses_wait(ctx, uses));$$/d' $< >$@
 	@! cmp -s $< $@ || { rm $@; echo "The wait that the mutant removes has moved" >&2; exit 1; }
 
 $(BUILD)/mutant/storage.o: $(BUILD)/mutant/storage.c $(BUILD)/objects/core/storage.o

@@ -54,6 +54,18 @@ static lt_status take_matrix(lt_job *job, lt_tensor *t, lt_dtype dtype, lt_matri
   return LT_OK;
 }
 
+/* A batch of matrices times one matrix is a single product, if their rows are evenly spaced. */
+static void merge_batch_into_rows(lt_plan *batches, lt_product *p) {
+  int64_t size = lt_dtype_size(p->dtype);
+  if (batches->shape[0] > 1 && batches->operands[LT_RIGHT].strides[0] == 0 &&
+      p->left.column_stride == 1 &&
+      batches->operands[LT_LEFT].strides[0] == p->rows * p->left.row_stride * size &&
+      batches->operands[LT_OUT].strides[0] == p->rows * p->columns * size) {
+    p->rows *= batches->shape[0];
+    batches->shape[0] = 1;
+  }
+}
+
 lt_status lt_matmul(lt_job *job, const lt_tensor *a, const lt_tensor *b, const lt_tensor *target) {
   LT_TRY(lt_job_write(job, target));
   LT_TRY(lt_job_read(job, a));
@@ -78,6 +90,7 @@ lt_status lt_matmul(lt_job *job, const lt_tensor *a, const lt_tensor *b, const l
   lt_plan batches;
   lt_plan_init(&batches, 3, (const lt_tensor *[]){&work, &left, &right});
   work.ndim = ndim;
+  merge_batch_into_rows(&batches, &product);
   LT_TRY(compute->multiply(job->ctx, &batches, &product));
   return lt_job_deliver(job, target, dtype, &work);
 }

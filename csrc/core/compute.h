@@ -27,6 +27,8 @@ typedef struct lt_matrix {
   int64_t row_stride, column_stride; /* in elements */
 } lt_matrix;
 
+enum { LT_OUT, LT_LEFT, LT_RIGHT };
+
 /* One for each position of the plan `batches`, whose operands give the three addresses. */
 typedef struct lt_product {
   lt_dtype dtype;

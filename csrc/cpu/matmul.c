@@ -19,8 +19,6 @@
 /* OpenBLAS has buffers for only so many callers. */
 #define MOST_BLAS_THREADS 32
 
-enum { OUT, LEFT, RIGHT };
-
 typedef struct task {
   lt_product product;
   lt_tiling batches;
@@ -40,25 +38,13 @@ static void multiply_blocks(void *argument, int64_t begin, int64_t end) {
     lt_product part = *whole;
     part.rows = lt_min(t->block_rows, whole->rows - row);
     part.columns = lt_min(t->block_columns, whole->columns - column);
-    part.out.data = batch.data[OUT] + (row * whole->out.row_stride + column) * size;
-    part.left.data = batch.data[LEFT] + row * whole->left.row_stride * size;
-    part.right.data = batch.data[RIGHT] + column * whole->right.column_stride * size;
+    part.out.data = batch.data[LT_OUT] + (row * whole->out.row_stride + column) * size;
+    part.left.data = batch.data[LT_LEFT] + row * whole->left.row_stride * size;
+    part.right.data = batch.data[LT_RIGHT] + column * whole->right.column_stride * size;
     t->multiply(&part);
     if (++block < t->blocks) continue;
     block = 0;
     lt_tile_advance(&t->batches, &batch);
-  }
-}
-
-/* A batch of matrices times one matrix is a single product, if their rows are evenly spaced. */
-static void merge_batch_into_rows(lt_plan *batches, lt_product *p) {
-  int64_t size = lt_dtype_size(p->dtype);
-  if (batches->shape[0] > 1 && batches->operands[RIGHT].strides[0] == 0 &&
-      p->left.column_stride == 1 &&
-      batches->operands[LEFT].strides[0] == p->rows * p->left.row_stride * size &&
-      batches->operands[OUT].strides[0] == p->rows * p->columns * size) {
-    p->rows *= batches->shape[0];
-    batches->shape[0] = 1;
   }
 }
 
@@ -88,7 +74,6 @@ static void choose_blocks(task *t, double work) {
 lt_status lt_cpu_multiply(lt_context *ctx, lt_plan *batches, const lt_product *product) {
   task t;
   t.product = *product;
-  merge_batch_into_rows(batches, &t.product);
   double work = (double)t.product.rows * (double)product->columns * (double)product->depth;
   bool uses_blas = suits_blas(&t.product, work) && lt_blas_begin();
   t.multiply = uses_blas ? lt_blas_multiply : lt_cpu_loops()->typed[product->dtype]->multiply;

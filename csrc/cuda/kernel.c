@@ -50,17 +50,44 @@ static entry *take(lt_device device, const lt_kernel_key *key, uint64_t hash) {
   return e;
 }
 
+static bool can_go(const entry *e) {
+  return e->references == 0 && !lt_gpu_captures(e->kernel.device);
+}
+
+/* Gives false if a capture rules the wait out. */
+static bool await_launches(lt_device device) {
+  lt_lock(LT_LOCK_GPU);
+  bool can_wait = !lt_gpu_captures(device);
+  if (can_wait) lt_gpu_drain(NULL, device);
+  lt_unlock(LT_LOCK_GPU);
+  return can_wait;
+}
+
+static void insert(entry *e) {
+  e->next = *bucket_of(e->hash);
+  *bucket_of(e->hash) = e;
+  loaded++;
+}
+
 /* Takes a chain of entries that are in no bucket. Their last launches may still be queued. */
 static void unload(entry *chain) {
-  bool is_synchronized[LT_MAX_GPUS] = {false};
+  bool is_drained[LT_MAX_GPUS] = {false};
   while (chain) {
     entry *e = chain;
+    lt_device device = e->kernel.device;
+    bool must_stay = false;
     chain = e->next;
-    if (e->kernel.module.handle && lt_gpu_enter(NULL, e->kernel.device) == LT_OK) {
-      if (e->last_use && !is_synchronized[e->kernel.device]) lt_cu.CtxSynchronize();
-      is_synchronized[e->kernel.device] |= e->last_use != 0;
-      lt_cu.ModuleUnload(e->kernel.module.handle);
+    if (e->kernel.module.handle && lt_gpu_enter(NULL, device) == LT_OK) {
+      if (e->last_use && !is_drained[device])
+        must_stay = !(is_drained[device] = await_launches(device));
+      if (!must_stay) lt_cu.ModuleUnload(e->kernel.module.handle);
       lt_gpu_leave();
+    }
+    if (must_stay) {
+      lt_lock(LT_LOCK_KERNELS);
+      insert(e);
+      lt_unlock(LT_LOCK_KERNELS);
+      continue;
     }
     for (int i = 0; i < LT_MAX_EXPRESSIONS; i++) free(e->kernel.module.symbols[i]);
     free(e);
@@ -72,10 +99,6 @@ static void unload_later(void *chain) { unload(*(entry **)chain); }
 static int compare_uses(const void *a, const void *b) {
   uint64_t left = *(const uint64_t *)a, right = *(const uint64_t *)b;
   return (left > right) - (left < right);
-}
-
-static bool can_go(const entry *e) {
-  return e->references == 0 && !lt_gpu_captures(e->kernel.device);
 }
 
 static entry *remove_unused_since(uint64_t lookup) {
@@ -159,9 +182,8 @@ LT_NOINLINE static lt_status add(lt_context *ctx, lt_device device, const lt_ker
   lt_lock(LT_LOCK_KERNELS);
   /* Another thread may have loaded the same. */
   if (status == LT_OK && !(*out = take(device, key, hash))) {
-    spare = ++loaded > MOST_KERNELS ? remove_older_half() : NULL;
-    fresh->next = *bucket_of(hash);
-    *bucket_of(hash) = fresh;
+    spare = loaded >= MOST_KERNELS ? remove_older_half() : NULL;
+    insert(fresh);
     *out = take(device, key, hash);
   }
   lt_unlock(LT_LOCK_KERNELS);

@@ -16,8 +16,6 @@
 #define WIDE_SPAN 4
 #define MOST_BLOCKS (INT64_C(1) << 20)
 
-enum { OUT, LEFT, RIGHT };
-
 lt_dtype lt_cuda_product_dtype(lt_device device, lt_dtype dtype) {
   return dtype == LT_BFLOAT16 && lt_gpu_of(device)->architecture < 80 ? LT_FLOAT32 : dtype;
 }
@@ -39,17 +37,17 @@ static lt_status multiply_integers(lt_context *ctx, const lt_plan *batches, cons
                                   .tiles_down = lt_ceil_div(p->rows, side * span),
                                   .tiles_across = lt_ceil_div(p->columns, side * span),
                                   .batch_ndim = batches->ndim,
-                                  .out = describe_operand(batches, OUT, &p->out),
-                                  .left = describe_operand(batches, LEFT, &p->left),
-                                  .right = describe_operand(batches, RIGHT, &p->right)};
+                                  .out = describe_operand(batches, LT_OUT, &p->out),
+                                  .left = describe_operand(batches, LT_LEFT, &p->left),
+                                  .right = describe_operand(batches, LT_RIGHT, &p->right)};
   arguments.tile_count = arguments.tiles_down * arguments.tiles_across * lt_plan_numel(batches);
   for (int d = 0; d < batches->ndim; d++) arguments.batch_shape[d] = batches->shape[d];
   lt_routine routine = {"product", "multiply", 2, {lt_dtype_size(p->dtype), span}};
   const lt_operand *operands = batches->operands;
   return lt_launch_routine(ctx, &routine, lt_min(arguments.tile_count, MOST_BLOCKS) * side * side,
                            &arguments,
-                           LT_ACCESSES({operands[OUT].storage, true}, {operands[LEFT].storage},
-                                       {operands[RIGHT].storage}));
+                           LT_ACCESSES({operands[LT_OUT].storage, true},
+                                       {operands[LT_LEFT].storage}, {operands[LT_RIGHT].storage}));
 }
 
 /* Puts first the longest dimension that one call can step through, and gives how many of its
@@ -57,8 +55,8 @@ static lt_status multiply_integers(lt_context *ctx, const lt_plan *batches, cons
 static int64_t choose_series(lt_plan *batches) {
   int64_t longest = 1;
   for (int d = 0; d < batches->ndim; d++) {
-    if (batches->shape[d] <= longest || batches->operands[LEFT].strides[d] < 0 ||
-        batches->operands[RIGHT].strides[d] < 0) {
+    if (batches->shape[d] <= longest || batches->operands[LT_LEFT].strides[d] < 0 ||
+        batches->operands[LT_RIGHT].strides[d] < 0) {
       continue;
     }
     longest = batches->shape[d];
@@ -73,9 +71,9 @@ static lt_status multiply_rows(lt_context *ctx, lt_device device, const lt_produ
   for (int64_t row = 0; row < whole->rows; row += MOST_PER_CALL) {
     lt_product part = *whole;
     part.rows = lt_min(whole->rows - row, MOST_PER_CALL);
-    part.out.data = batch->data[OUT] + row * whole->out.row_stride * size;
-    part.left.data = batch->data[LEFT] + row * whole->left.row_stride * size;
-    part.right.data = batch->data[RIGHT];
+    part.out.data = batch->data[LT_OUT] + row * whole->out.row_stride * size;
+    part.left.data = batch->data[LT_LEFT] + row * whole->left.row_stride * size;
+    part.right.data = batch->data[LT_RIGHT];
     LT_TRY(lt_cublas_multiply(ctx, device, &part, series));
   }
   return LT_OK;
@@ -84,8 +82,8 @@ static lt_status multiply_rows(lt_context *ctx, lt_device device, const lt_produ
 static lt_status queue_products(lt_context *ctx, lt_queue *queue, lt_plan *batches,
                                 const lt_product *p, const lt_tensor *workspace) {
   const lt_operand *operands = batches->operands;
-  for (int i = RIGHT; i >= OUT; i--) { /* reads first, as in a launch */
-    LT_TRY(lt_queue_access(ctx, queue, (lt_access){operands[i].storage, i == OUT}));
+  for (int i = LT_RIGHT; i >= LT_OUT; i--) { /* reads first, as in a launch */
+    LT_TRY(lt_queue_access(ctx, queue, (lt_access){operands[i].storage, i == LT_OUT}));
   }
   LT_TRY(lt_queue_access(ctx, queue, (lt_access){workspace->storage, true}));
   lt_device device = lt_tensor_device(workspace);
@@ -96,8 +94,8 @@ static lt_status queue_products(lt_context *ctx, lt_queue *queue, lt_plan *batch
   lt_tile_seek(&calls, &batch, 0);
   int64_t size = lt_dtype_size(p->dtype);
   for (int64_t call = 0; call < calls.count; call++, lt_tile_advance(&calls, &batch)) {
-    lt_series series = {batch.shape[0], operands[OUT].strides[0] / size,
-                        operands[LEFT].strides[0] / size, operands[RIGHT].strides[0] / size};
+    lt_series series = {batch.shape[0], operands[LT_OUT].strides[0] / size,
+                        operands[LT_LEFT].strides[0] / size, operands[LT_RIGHT].strides[0] / size};
     LT_TRY(multiply_rows(ctx, device, p, &batch, &series));
   }
   return LT_OK;
@@ -121,7 +119,7 @@ static lt_status multiply_floats(lt_context *ctx, lt_plan *batches, const lt_pro
     return lt_refuse(ctx, "cuBLAS takes no size or stride above %d, and this product has %" PRId64,
                      INT_MAX, widest);
   }
-  lt_device device = lt_storage_device(batches->operands[OUT].storage);
+  lt_device device = lt_storage_device(batches->operands[LT_OUT].storage);
   LT_TRY(lt_cublas_open(ctx, device));
   int64_t size = workspace_size(device, batches, p);
   lt_tensor workspace;
@@ -136,20 +134,7 @@ static lt_status multiply_floats(lt_context *ctx, lt_plan *batches, const lt_pro
   return status;
 }
 
-/* A batch of matrices times one matrix is a single product, if their rows are evenly spaced. */
-static void merge_batch_into_rows(lt_plan *batches, lt_product *p) {
-  int64_t size = lt_dtype_size(p->dtype);
-  if (batches->operands[RIGHT].strides[0] == 0 && p->left.column_stride == 1 &&
-      batches->operands[LEFT].strides[0] == p->rows * p->left.row_stride * size &&
-      batches->operands[OUT].strides[0] == p->rows * p->columns * size) {
-    p->rows *= batches->shape[0];
-    batches->shape[0] = 1;
-  }
-}
-
 lt_status lt_cuda_multiply(lt_context *ctx, lt_plan *batches, const lt_product *product) {
-  lt_product merged = *product;
-  merge_batch_into_rows(batches, &merged);
-  return lt_dtype_is_float(merged.dtype) ? multiply_floats(ctx, batches, &merged)
-                                         : multiply_integers(ctx, batches, &merged);
+  return lt_dtype_is_float(product->dtype) ? multiply_floats(ctx, batches, product)
+                                           : multiply_integers(ctx, batches, product);
 }

@@ -62,7 +62,8 @@ local COMMON_KERNELS = [[
   end
   local a, b = make "float32", make "float32"
   local _ = { a + b, a * 2, a:exp(), a:sum(1), a:max(2), a:t():contiguous(), a:to "float16" }
-  _ = { make "float16" + make "float16", make "float64" * 2, make "uint8" + 1, lt.where(a:gt(0), a, b) }
+  _ = { make "float16" + make "float16", make "float64" * 2, make "uint8" + 1 }
+  _ = lt.where(a:gt(0), a, b)
 ]]
 
 gpu.describe("the common kernels", function()

@@ -35,7 +35,7 @@ gpu.describe("an elementwise kernel", function()
   agrees "R({ 70, 33 }):t() + R { 33, 70 }"
   agrees "R({ 70, 33 }):t() + R({ 70, 33 }):flip(1):t()"
   agrees "R({ 3, 40, 50 }):add_(R({ 50, 40, 3 }):permute(3, 2, 1))"
-  agrees "R({ 2, 3, 2, 3, 2, 3, 2, 3 }):permute(8, 7, 6, 5, 4, 3, 2, 1) + R { 3, 2, 3, 2, 3, 2, 3, 2 }"
+  agrees "R({ 2, 3, 2, 3, 2, 3, 2, 3 }):permute(8, 7, 6, 5, 4, 3, 2, 1) + R { 2 }"
   for _, dtype in ipairs { "uint8", "float16", "float32", "float64" } do
     agrees(("R({ 130, 161 }, %q):t():contiguous()"):format(dtype))
   end

@@ -170,9 +170,7 @@ gpu.describe("matmul on CUDA", function()
         graph:replay()
         assert(not bystander:cpu():any())
         io.write(("%d"):format(out:cpu():get(2, 2)))
-      ]],
-      -- GCC 12's leak checker can misread the thread-locals of the thread that opens cuBLAS.
-      "ASAN_OPTIONS=$ASAN_OPTIONS:intercept_tls_get_addr=0"
+      ]]
     )
   end)
 

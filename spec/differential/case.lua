@@ -29,8 +29,8 @@ function Case:bytes(span)
   return stored == length and bytes or bytes:rep(math.ceil(length / stored)):sub(1, length)
 end
 
--- On a GPU each buffer is filled on a stream of its own, the op runs on another, and the results are
--- read on the default one. Only the library's own ordering makes that right.
+-- On a GPU each buffer is filled on a stream of its own, the op runs on another, and the results
+-- are read on the default one. Only the library's own ordering makes that right.
 local streams = {}
 function Case:on_stream(number, fn, ...)
   if self.device == "cpu" then

@@ -15,7 +15,8 @@ return [[
 
   clone contiguous to cpu pin_memory pin_memory_
 
-  storage from_storage resize_ data_ptr fuse is_ready record_stream check from_blob allocator free keep scope share from_shared
+  storage from_storage resize_ data_ptr is_ready record_stream
+fuse check from_blob allocator free keep scope share from_shared
   poll on_error memory_stats empty_cache set_memory_limit set_gc_pacing
 
   info set_num_threads

@@ -203,12 +203,14 @@ local function make_arguments(run, device)
     buffers[i] = (lt.randint(-24, 24, { numel + 8 }) / 4):to(dtype):to(device)
     arguments[i] = buffers[i]:narrow(1, 1, numel):view(shape)
   end
-  local memory = { device = device, dtype = "float32", owner = buffers[1] }
+  -- Two storages on a GPU know nothing of each other's work.
+  local wraps = device == "cpu" and not run.is_exact
   arguments[4] = run:choice {
     arguments[1],
     buffers[1]:narrow(1, 1 + run.random(8), numel):view(shape),
     buffers[1]:narrow(1, 1, numel):view(shape[2], shape[1]):t(),
-    device == "cpu" and lt.from_blob(buffers[1]:data_ptr(), shape, memory) or arguments[1],
+    wraps and lt.from_blob(buffers[1]:data_ptr(), shape, { dtype = "float32", owner = buffers[1] })
+      or arguments[1],
     arguments[2]:clone(),
   }
   return arguments, buffers
@@ -233,6 +235,7 @@ end
 function program.run(seed, settings, device, wrap)
   local run = setmetatable({ random = generator(seed), wrap = wrap, log = {}, sums = {} }, Run)
   run.dtypes, run.shape = settings.dtypes, run:choice(settings.shapes)
+  run.is_exact = settings.is_exact
   run.longest_chain, run.unary = settings.longest_chain, { unpack(EXACT_UNARY) }
   for _, name in ipairs(settings.is_exact and {} or ROUNDED_UNARY) do
     run.unary[#run.unary + 1] = name

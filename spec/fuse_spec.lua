@@ -1,0 +1,291 @@
+local helpers = require "spec.support.helpers"
+local lt = require "luatensor"
+
+local can_yield_across_pcall = _VERSION ~= "Lua 5.1" or rawget(_G, "jit")
+
+-- Runs `fn` with room for only so many more bytes.
+local function within(nbytes, fn, ...)
+  helpers.collect()
+  lt.set_memory_limit(lt.memory_stats().allocated + nbytes)
+  local has_run, result = pcall(fn, ...)
+  lt.set_memory_limit(nil)
+  assert(has_run, result)
+  return result
+end
+
+describe("lt.fuse", function()
+  local COUNT = 30000
+  local BYTES = 4 * COUNT
+
+  it("takes a callable, and passes arguments and results through", function()
+    helpers.raises(function()
+      lt.fuse(3)
+    end, "fuse: expected a function, got number")
+    local callable = setmetatable({}, {
+      __call = function(_, ...)
+        return select("#", ...), ...
+      end,
+    })
+    assert.same({ 3, nil, 2 }, { lt.fuse(callable)(nil, 2, nil) })
+  end)
+
+  it("runs the manual's example with no full-size temporary", function()
+    local gravity = lt.tensor { 0, -9.8, 0 }
+    local function step(pos, vel, dt)
+      vel:add_scaled_(gravity, dt)
+      pos:add_scaled_(vel, dt)
+      vel:copy_(lt.where(pos:lt(0), vel * -0.8, vel))
+      return (vel * vel):sum()
+    end
+    local pos, vel = lt.randn(COUNT, 3), lt.randn(COUNT, 3)
+    local eager_pos, eager_vel, fused = pos:clone(), vel:clone(), lt.fuse(step)
+    for _ = 1, 3 do
+      local energy = within(1024, fused, pos, vel, 0.1)
+      assert.near(step(eager_pos, eager_vel, 0.1), energy, energy * 1e-5)
+      assert.is_true(pos:equal(eager_pos) and vel:equal(eager_vel))
+    end
+    assert.has_error(function()
+      within(1024, step, pos, vel, 0.1)
+    end)
+  end)
+
+  for name, case in pairs {
+    ["a chain"] = {
+      BYTES,
+      function(a)
+        return ((a * 2 + 1):exp() - a):to "int32"
+      end,
+    },
+    ["a closing contiguous"] = {
+      BYTES,
+      function(a)
+        return (a:view(100, 100, 3) / 255 - a[{ { 1, 3 } }]):permute(3, 1, 2):contiguous()
+      end,
+    },
+    ["a part of a temporary"] = {
+      BYTES / 4,
+      function(a)
+        return (a:sin() + 1):view(-1, 4):select(2, 2) * 2
+      end,
+    },
+    ["a closing reduction"] = {
+      1024,
+      function(a)
+        return (a:view(-1, 3):exp() * 2):max(1)
+      end,
+    },
+    ["a dead value"] = {
+      BYTES,
+      function(a)
+        local _ = a:to("float64"):exp()
+        return a + 1
+      end,
+    },
+  } do
+    it("allocates only the result of " .. name, function()
+      local a, fused = lt.rand(COUNT), lt.fuse(case[2])
+      for _ = 1, 2 do
+        assert.is_true(within(case[1], fused, a):equal(case[2](a)))
+      end
+    end)
+  end
+
+  it("splits a long chain, in bounded memory", function()
+    local function long(a, b)
+      for _ = 1, 3000 do
+        a = a * 0.5 + b
+      end
+      return a
+    end
+    local a, b = lt.rand(COUNT), lt.rand(COUNT)
+    assert.is_true(within(20 * BYTES, lt.fuse(long), a, b):equal(long(a, b)))
+  end)
+
+  it("takes more tensors and results than one pass does", function()
+    local function many(inputs)
+      local total, sums = inputs[1], {}
+      for i = 2, #inputs do
+        total = total + inputs[i]:add_(i)
+        sums[i - 1] = total
+      end
+      return sums
+    end
+    local ours, theirs = {}, {}
+    for i = 1, 50 do
+      ours[i] = lt.rand(70)
+      theirs[i] = ours[i]:clone()
+    end
+    assert.is_true(lt.stack(lt.fuse(many)(ours)):equal(lt.stack(many(theirs))))
+    assert.is_true(lt.stack(ours):equal(lt.stack(theirs)))
+  end)
+
+  it("keeps the old value of what is overwritten", function()
+    local a, b = lt.tensor { 1, 2 }, lt.tensor { 3, 4 }
+    local doubled = lt.fuse(function()
+      local held, twice = a:clone(), a * 2
+      a:copy_(b)
+      b:copy_(held)
+      assert.equal(3, a[1])
+      return twice
+    end)()
+    assert.same({ { 3, 4 }, { 1, 2 }, { 2, 4 } }, { a:totable(), b:totable(), doubled:totable() })
+  end)
+
+  it("discards a temporary that is neither returned nor kept", function()
+    local a, lost, computed, kept, view, made = lt.ones(4), nil, nil, nil, nil, nil
+    local before = helpers.usage()
+    local returned = lt.fuse(function()
+      lost, computed, kept, made = a + 1, a + 2, (a + 3):keep(), lt.zeros(2)
+      assert.equal(3, computed[1])
+      local result = a + 4
+      view = result:narrow(1, 1, 2)
+      return { { result } }
+    end)()
+    for _, t in ipairs { lost, computed } do
+      helpers.raises(function()
+        t:sum()
+      end, "sum: the tensor was a temporary of a fused function; return it, or call keep()")
+      assert.same({ false, "tensor(discarded)" }, { t:is_valid(), tostring(t) })
+    end
+    assert.same({ 16, 20, 10, 0 }, { kept:sum(), returned[1][1]:sum(), view:sum(), made:sum() })
+    returned, kept, view, made = nil, nil, nil, nil -- luacheck: ignore 311
+    assert.same(before, helpers.usage())
+  end)
+
+  it("keeps the effects before an error, which passes unchanged", function()
+    local a, problem = lt.zeros(3), {}
+    local has_run, raised = pcall(lt.fuse(function()
+      a:add_(1)
+      error(problem)
+    end))
+    assert.is_true(not has_run and rawequal(raised, problem))
+    helpers.raises(
+      lt.fuse(function()
+        a:add_(1)
+        a:add_(lt.ones(2))
+      end),
+      "add_: shapes (3) and (2) do not broadcast"
+    )
+    assert.same({ 2, 2, 2 }, a:totable())
+  end)
+
+  it("raises when a result does not fit, and leaks nothing", function()
+    local a = lt.ones(COUNT)
+    local before = helpers.usage()
+    helpers.raises(function()
+      within(1024, lt.fuse(lt.neg), a)
+    end, "fuse: out of memory on cpu")
+    assert.same(before, helpers.usage())
+  end)
+
+  for _, ending in ipairs { "free", "revoke" } do
+    it("is done with foreign memory by the time of its " .. ending, function()
+      local backing, seen = lt.tensor { 1, 2, 3 }, nil
+      local raw = lt.from_blob(backing:data_ptr(), { 3 }, { dtype = "float32" })
+      local lent = lt.from_blob(backing:data_ptr(), { 3 }, {
+        dtype = "float32",
+        deleter = function()
+          seen = raw:totable()
+          raw:fill_(-1)
+        end,
+      })
+      local result = lt.fuse(function()
+        local doubled = lent * 2
+        lent:add_(1)
+        local owner = ending == "free" and lent or lent:storage()
+        owner[ending](owner)
+        assert.same({ 2, 3, 4 }, seen)
+        return doubled
+      end)()
+      assert.same({ { 2, 4, 6 }, { -1, -1, -1 } }, { result:totable(), backing:totable() })
+    end)
+  end
+
+  it("hands out pointers, shares and resizes that are up to date", function()
+    local a = lt.zeros(3)
+    lt.fuse(function()
+      local next_up = a:add_(1) + 1
+      assert.equal(2, lt.from_blob(next_up:data_ptr(), { 3 }, { dtype = "float32" })[3])
+      assert.equal(3, lt.from_shared((a + 2):share())[1])
+      a:add_(1):resize_ { 5000 }
+    end)()
+    assert.same({ 2, 0 }, { a[3], a[4] })
+  end)
+
+  it("shows its writes to a hot loop of get", function()
+    local a = lt.zeros(4)
+    local alias = lt.from_blob(a:data_ptr(), { 4 }, { dtype = "float32" })
+    local function total()
+      local sum = 0
+      for i = 1, 400 do
+        sum = sum + alias:get(i % 4 + 1)
+      end
+      return sum
+    end
+    assert.equal(0, total())
+    assert.equal(
+      400,
+      lt.fuse(function()
+        a:add_(1)
+        return total()
+      end)()
+    )
+  end)
+
+  it("nests as one pass", function()
+    local inner = lt.fuse(function(t)
+      return t * 2 + 1
+    end)
+    local outer = lt.fuse(function(t)
+      return inner(inner(t))
+    end)
+    assert.equal(7 * COUNT, within(BYTES, outer, lt.ones(COUNT)):sum())
+  end)
+
+  if can_yield_across_pcall then
+    it("yields, and leaves other coroutines' work alone", function()
+      local a = lt.zeros(3)
+      local function start(amount)
+        local resume = coroutine.wrap(lt.fuse(function()
+          local before = a + 0
+          a:add_(amount)
+          coroutine.yield()
+          return before + a
+        end))
+        resume()
+        return resume
+      end
+      local first, second = start(1), start(10)
+      local outside = a * 2
+      a:add_(100)
+      assert.same({ 111, 112, 22 }, { first()[1], second()[1], outside[1] })
+    end)
+
+    it("finishes the writes of a coroutine that is dropped", function()
+      local a = lt.zeros(3)
+      local before = helpers.usage()
+      coroutine.wrap(lt.fuse(function()
+        a:add_(a + 1)
+        coroutine.yield()
+      end))()
+      assert.same(before, helpers.usage())
+      assert.equal(3, a:sum())
+    end)
+  end
+
+  it("serves a finalizer while the state closes, with a call still open", function()
+    local output, status = helpers.run_script [[
+      local lt, helpers = require "luatensor", { finalizer = function(fn)
+        if not newproxy then return setmetatable({}, { __gc = fn }) end
+        local proxy = newproxy(true)
+        getmetatable(proxy).__gc = fn
+        return proxy
+      end }
+      local a = lt.ones(2)
+      last = helpers.finalizer(function() print(lt.fuse(lt.add)(a, a):gt(3):all()) end)
+      open = coroutine.create(lt.fuse(function() a:add_(1) coroutine.yield() end))
+      coroutine.resume(open)
+    ]]
+    assert.same({ "true\n", 0 }, { output, status })
+  end)
+end)
