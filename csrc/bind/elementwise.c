@@ -25,6 +25,7 @@ static bool run_quickly(lua_State *L, lt_op op, int out) {
   if (out == NEW) return ltl_push_quick_map(L, op, &operands);
   const ltl_handle *target =
       out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
+  if (target) ltl_select_streams(L, target->state);
   if (!target || !ltl_quick_map(op, &operands, target)) return false;
   lua_pushvalue(L, out);
   return true;

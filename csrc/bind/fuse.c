@@ -6,27 +6,39 @@
 #include "bind/scope.h"
 #include "bind/streams.h"
 
-/* The value of an object, whose finalizer ends the call of a coroutine that never goes on. */
-typedef struct fusing {
+/* An object, whose finalizer ends the call of a coroutine that never goes on. */
+typedef struct ltl_fusing {
+  ltl_object object;
   lt_fused_call call;
   int callback_depth; /* a deleter's work is its own */
   const lt_graph *capture;
   ltl_link ballast; /* weighs what the call has taken since the collector last finished */
 } fusing;
 
-/* The call in the object or nil at `index`, if it records what happens now. */
-static fusing *to_recording(lua_State *L, int index, const ltl_state *state) {
-  const ltl_object *object = lua_touserdata(L, index);
-  fusing *f = object && object->release ? object->value : NULL;
-  return f && f->callback_depth == state->callback_depth && f->capture == state->ctx.capture ? f
-                                                                                             : NULL;
+/* Gives the call back if it records what happens now. */
+static fusing *if_recording(fusing *f, const ltl_state *state) {
+  bool records = f && f->object.release && f->callback_depth == state->callback_depth &&
+                 f->capture == state->ctx.capture;
+  return records ? f : NULL;
 }
 
 static fusing *find_recording(lua_State *L, const ltl_state *state) {
+  if (L == state->main_thread) return if_recording(state->main_call, state);
   ltl_push_for_coroutine(L, state, LTL_FUSED_CALLS);
-  fusing *f = to_recording(L, -1, state);
+  fusing *f = lua_touserdata(L, -1);
   lua_pop(L, 1);
-  return f;
+  return if_recording(f, state);
+}
+
+/* Makes the call or nil at `index` the coroutine's innermost. */
+static void set_innermost(lua_State *L, ltl_state *state, int index) {
+  if (!state->main_thread) {
+    if (lua_pushthread(L)) state->main_thread = L;
+    lua_pop(L, 1);
+  }
+  lua_pushvalue(L, index);
+  ltl_set_for_coroutine(L, state, LTL_FUSED_CALLS);
+  if (L == state->main_thread) state->main_call = lua_touserdata(L, index);
 }
 
 bool ltl_select_fused_call(lua_State *L, ltl_state *state) {
@@ -82,13 +94,13 @@ static void end_call(ltl_state *state, fusing *f, fusing *outer) {
   if (outer) outer->call.allocated += f->call.allocated;
   ltl_pacer_weigh(&state->pacer, &f->ballast, 0);
   state->recordings--;
-  free(f);
+  f->object.release = NULL;
 }
 
 static void abandon(lua_State *L, ltl_object *object, bool is_collected) {
   (void)is_collected;
   ltl_state *state = ltl_state_of(L);
-  fusing *f = object->value;
+  fusing *f = (fusing *)object;
   lt_fusion_finish(&state->ctx, &f->call);
   end_call(state, f, NULL);
 }
@@ -102,21 +114,24 @@ int ltl_begin_fusion(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
   if (state->is_closed) return 0;
   ltl_pacer_expect(L, &state->pacer, 0); /* for the results of earlier calls */
-  ltl_object *object = ltl_push_object(L, LTL_FUSED_CALL);
-  ltl_push_for_coroutine(L, state, LTL_FUSED_CALLS);
-  lua_pushvalue(L, -2);
-  ltl_set_for_coroutine(L, state, LTL_FUSED_CALLS);
-  fusing *f = calloc(1, sizeof *f);
-  const lt_fusion_memo *memo = lua_touserdata(L, 1);
-  if (f && lt_fusion_begin(&state->ctx, &f->call, *memo) == LT_OK) {
-    f->callback_depth = state->callback_depth;
-    f->capture = state->ctx.capture;
-    object->value = f;
-    object->release = abandon;
-    state->recordings++;
+  ltl_push_slot(L, state, LTL_SPARE_CALL);
+  fusing *f = lua_touserdata(L, 2);
+  if (f) {
+    lua_pushboolean(L, false);
+    ltl_set_slot(L, state, LTL_SPARE_CALL);
   } else {
-    free(f); /* the function runs eagerly */
+    lua_pop(L, 1);
+    f = (fusing *)ltl_push_larger_object(L, LTL_FUSED_CALL, sizeof *f);
   }
+  ltl_push_for_coroutine(L, state, LTL_FUSED_CALLS);
+  set_innermost(L, state, 2);
+  const lt_fusion_memo *memo = lua_touserdata(L, 1);
+  if (lt_fusion_begin(&state->ctx, &f->call, *memo) != LT_OK) return 2; /* to run eagerly */
+  f->callback_depth = state->callback_depth;
+  f->capture = state->ctx.capture;
+  f->ballast.weight = 0;
+  f->object.release = abandon;
+  state->recordings++;
   return 2;
 }
 
@@ -134,21 +149,19 @@ static lt_status finish(lua_State *L, ltl_state *state, fusing *f) {
 
 int ltl_end_fusion(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
-  ltl_object *object = lua_touserdata(L, CALL);
+  fusing *f = lua_touserdata(L, CALL);
   int last = lua_gettop(L);
   bool has_succeeded = lua_toboolean(L, HAS_SUCCEEDED);
   lt_status status = LT_OK;
-  if (object) {
-    lua_pushvalue(L, OUTER);
-    ltl_set_for_coroutine(L, state, LTL_FUSED_CALLS);
-  }
-  if (object && object->release) {
-    fusing *f = object->value, *outer = to_recording(L, OUTER, state);
+  if (f) set_innermost(L, state, OUTER);
+  if (f && f->object.release) {
+    fusing *outer = if_recording(lua_touserdata(L, OUTER), state);
     if (has_succeeded) keep_results(L, FIRST_RESULT, last, f);
     if (!outer) status = finish(L, state, f);
     *(lt_fusion_memo *)lua_touserdata(L, MEMO) = f->call.memo;
-    object->release = NULL;
     end_call(state, f, outer);
+    lua_pushvalue(L, CALL);
+    ltl_set_slot(L, state, LTL_SPARE_CALL);
   }
   if (!has_succeeded) ltl_throw(L);
   ltl_check_status(L, status);

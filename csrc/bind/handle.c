@@ -53,7 +53,7 @@ void ltl_check_usable(lua_State *L, const ltl_handle *h) {
 ltl_handle *ltl_check_slowly(lua_State *L, int index, ltl_kind kind, ltl_handle *live) {
   ltl_handle *h = live ? live : ltl_check_handle(L, index, kind);
   ltl_check_usable(L, h);
-  if (h->state->recordings) ltl_graph_note(L, index, h);
+  if (h->state->ctx.capture) ltl_graph_note(L, index, h);
   return h;
 }
 

@@ -60,7 +60,7 @@ static int close_state(lua_State *L) {
 
 static void create_slots(lua_State *L, ltl_state *state) {
   for (ltl_slot slot = 0; slot < LTL_SLOT_COUNT; slot++) {
-    if (slot == LTL_ERROR_HANDLER) lua_pushboolean(L, false);
+    if (slot == LTL_ERROR_HANDLER || slot == LTL_SPARE_CALL) lua_pushboolean(L, false);
     else if (slot == LTL_OPTION_NUMBERS) ltl_push_option_numbers(L);
     else if (slot == LTL_STORAGE_OBJECTS || slot == LTL_REACHABLE) ltl_push_weak_table(L, "v");
     else if (slot == LTL_SCOPES || slot == LTL_ANCHORS || slot == LTL_OUTGROWN_DIMS ||

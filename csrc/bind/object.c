@@ -7,10 +7,10 @@ const char *ltl_class_name(ltl_class class) {
   return names[class];
 }
 
-ltl_object *ltl_push_object(lua_State *L, ltl_class class) {
+ltl_object *ltl_push_larger_object(lua_State *L, ltl_class class, size_t size) {
   const ltl_state *state = ltl_state_of(L);
   ltl_check_open(L, state);
-  ltl_object *object = ltl_new_userdata(L, sizeof *object, true);
+  ltl_object *object = ltl_new_userdata(L, size, true);
   *object = (ltl_object){NULL, NULL, .event = {NULL}};
   ltl_push_slot(L, state, LTL_CLASS_METATABLES + class);
   lua_setmetatable(L, -2);

@@ -19,7 +19,11 @@ struct ltl_object {
 };
 
 /* Pushes an object that is not live until it is given a `release`. It has a user value. */
-ltl_object *ltl_push_object(lua_State *L, ltl_class class);
+ltl_object *ltl_push_larger_object(lua_State *L, ltl_class class, size_t size);
+
+static inline ltl_object *ltl_push_object(lua_State *L, ltl_class class) {
+  return ltl_push_larger_object(L, class, sizeof(ltl_object));
+}
 
 /* The object of this class at `index`, live or not, or NULL. */
 ltl_object *ltl_to_object(lua_State *L, int index, ltl_class class);

@@ -1,5 +1,5 @@
-/* A short cut for small operations, where planning would cost more than the work: contiguous
- * tensors of one shape and one working dtype, which this state alone may touch. Whatever it
+/* A short cut for where planning would cost more than the work: contiguous tensors of one shape and
+ * one working dtype. Small ones that this state alone may touch need no job either. Whatever it
  * declines goes the usual way, so it reports no errors. */
 #ifndef LTL_QUICK_H
 #define LTL_QUICK_H
@@ -17,13 +17,17 @@ typedef struct ltl_operands {
   lt_scalar numbers[LT_MAX_INPUTS];
 } ltl_operands;
 
-/* The elements of a tensor that the short cuts take, or 0. */
-LT_INLINE int64_t ltl_quick_numel(const ltl_handle *h) {
+/* The elements of a tensor that is contiguous and of a working dtype, or 0. */
+LT_INLINE int64_t ltl_plain_numel(const ltl_handle *h) {
   lt_dtype dtype = (lt_dtype)h->dtype;
-  int64_t size = lt_dtype_size(dtype), nbytes = h->end - h->offset * size;
-  bool suits = h->is_contiguous && h->end > 0 && nbytes <= LTL_QUICK_BYTES &&
-               !lt_dtype_is_half(dtype) && ltl_is_direct(h);
-  return suits ? nbytes >> __builtin_ctzll((uint64_t)size) : 0;
+  bool suits = h->is_contiguous && h->end > 0 && !lt_dtype_is_half(dtype);
+  return suits ? (h->end >> __builtin_ctzll((uint64_t)lt_dtype_size(dtype))) - h->offset : 0;
+}
+
+/* Likewise if it is small, and needs no job. */
+LT_INLINE int64_t ltl_quick_numel(const ltl_handle *h) {
+  bool suits = h->end - h->offset * lt_dtype_size(h->dtype) <= LTL_QUICK_BYTES && ltl_is_direct(h);
+  return suits ? ltl_plain_numel(h) : 0;
 }
 
 static inline char *ltl_quick_data(const ltl_handle *h) {

@@ -42,6 +42,7 @@ typedef enum ltl_slot {
   LTL_STREAM_CHOICES,  /* coroutine, weakly -> what its innermost with_stream chose */
   LTL_CAPTURED,        /* link -> its anchor, for the graph that is being captured */
   LTL_FUSED_CALLS,     /* coroutine, weakly -> its innermost fused call */
+  LTL_SPARE_CALL,      /* one that has ended, or false */
   LTL_ERROR_HANDLER,
   LTL_CLASS_METATABLES,
   LTL_SLOT_COUNT = LTL_CLASS_METATABLES + LTL_CLASS_COUNT
@@ -69,6 +70,8 @@ typedef struct ltl_state {
   atomic_bool has_notices;
   lt_list notices; /* links that changed outside this state; guarded by LT_LOCK_WATCHERS */
   const void *last_c_deleter;
+  const lua_State *main_thread; /* only to compare with; no other has its address for good */
+  struct ltl_fusing *main_call; /* its entry in LTL_FUSED_CALLS */
   lt_context ctx;
 } ltl_state;
 

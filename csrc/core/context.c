@@ -2,6 +2,7 @@
 
 #include "core/backend.h"
 #include "core/budget.h"
+#include "core/fusion.h"
 #include "core/os.h"
 #include "core/pool.h"
 #include "core/storage.h"
@@ -21,6 +22,7 @@ void lt_context_open(lt_context *ctx) {
 
 void lt_context_close(lt_context *ctx) {
   ctx->is_open = false;
+  lt_fusion_close(ctx);
   lt_budget_leave(ctx);
   lt_recycler_empty(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
   if (atomic_fetch_sub(&open_contexts, 1) > 1) return;

@@ -27,8 +27,9 @@ typedef struct lt_fusion lt_fusion;
 
 struct lt_context {
   bool is_open;
-  lt_graph *capture; /* takes all of this context's GPU work, if it is set */
-  lt_fusion *fusion; /* what has been recorded, while a fused call is open */
+  lt_graph *capture;      /* takes all of this context's GPU work, if it is set */
+  lt_fusion *fusion;      /* what has been recorded, while a fused call is open */
+  lt_fusion *fusion_room; /* the same, but kept between calls */
   lt_tally tally;
   lt_generator generator;
   lt_recycler small_storages;

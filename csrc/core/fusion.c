@@ -8,12 +8,12 @@ static lt_status no_memory(lt_context *ctx) {
 }
 
 lt_status lt_fusion_begin(lt_context *ctx, lt_fused_call *call, lt_fusion_memo memo) {
-  if (!ctx->fusion) {
-    ctx->fusion = malloc(sizeof *ctx->fusion);
-    if (!ctx->fusion) return no_memory(ctx);
-    memset(ctx->fusion, 0, offsetof(lt_fusion, writes));
-    ctx->fusion->ctx = ctx;
+  if (!ctx->fusion_room) {
+    ctx->fusion_room = calloc(1, sizeof *ctx->fusion_room);
+    if (!ctx->fusion_room) return no_memory(ctx);
+    ctx->fusion_room->ctx = ctx;
   }
+  ctx->fusion = ctx->fusion_room;
   *call = (lt_fused_call){.memo = memo};
   lt_list_append(&ctx->fusion->calls, &call->node);
   lt_fusion_select(ctx, call);
@@ -30,7 +30,7 @@ static void give_to(lt_fused_call *call, lt_temporary *temporary) {
 
 lt_status lt_fusion_new_storage(lt_context *ctx, const lt_source *source, int64_t nbytes,
                                 lt_storage **out) {
-  lt_temporary *temporary = malloc(sizeof *temporary);
+  lt_temporary *temporary = lt_recycler_take(&ctx->fusion->spare_temporaries, sizeof *temporary);
   lt_status status = temporary ? lt_storage_new_deferred(ctx, source, nbytes, out) : no_memory(ctx);
   if (status != LT_OK) {
     free(temporary);
@@ -46,7 +46,7 @@ void lt_temporary_forget(lt_temporary *temporary) {
   temporary->storage->temporary = NULL;
   lt_list_remove(&temporary->call->temporaries, &temporary->node);
   lt_temporary_set(temporary, NULL);
-  free(temporary);
+  lt_recycler_put(&temporary->fusion->spare_temporaries, temporary, sizeof *temporary);
 }
 
 /* By address, since two storages may wrap one buffer. */
@@ -135,7 +135,14 @@ void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer) {
   }
   lt_list_remove(&fusion->calls, &call->node);
   fusion->selected = outer;
-  if (fusion->calls.first) return;
+  if (!fusion->calls.first) ctx->fusion = NULL;
+}
+
+void lt_fusion_close(lt_context *ctx) {
+  lt_fusion *fusion = ctx->fusion_room;
+  if (!fusion) return;
+  lt_recycler_empty(&fusion->spare_values, sizeof(lt_value));
+  lt_recycler_empty(&fusion->spare_temporaries, sizeof(lt_temporary));
   free(fusion);
-  ctx->fusion = NULL;
+  ctx->fusion_room = NULL;
 }

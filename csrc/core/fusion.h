@@ -55,6 +55,9 @@ lt_status lt_fusion_finish(lt_context *ctx, lt_fused_call *call);
  * have tried to finish. */
 void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer);
 
+/* For a context that is closing, with no call open. */
+void lt_fusion_close(lt_context *ctx);
+
 /* For a storage that is going away. */
 void lt_temporary_forget(lt_temporary *temporary);
 

@@ -10,7 +10,6 @@ static lt_status check_made(const lt_fusion *fusion, const lt_value *value) {
 static lt_value *see_through_write(lt_fusion *fusion, const lt_write *write, const lt_tensor *t,
                                    const lt_tensor *spread) {
   const lt_tensor *target = &write->target;
-  if (lt_are_identical(target, spread)) return lt_value_retain(write->value);
   if (t->storage != target->storage || !lt_tensor_is_contiguous(target)) return NULL;
   lt_tensor within;
   lt_tensor_assign(&within, spread);
@@ -24,13 +23,19 @@ static lt_status read_value(lt_fusion *fusion, const lt_tensor *t, const lt_dims
   lt_tensor spread;
   lt_tensor_assign(&spread, t);
   LT_TRY(lt_storage_check(fusion->ctx, t->storage, lt_tensor_span(t).end));
-  LT_TRY(lt_view_expand(fusion->ctx, &spread, shape));
+  bool has_shape = t->ndim == shape->count;
+  for (int d = 0; has_shape && d < t->ndim; d++) has_shape = t->shape[d] == shape->at[d];
+  if (!has_shape) LT_TRY(lt_view_expand(fusion->ctx, &spread, shape));
   lt_temporary *temporary = t->storage->temporary;
   if (temporary && temporary->value) {
     if ((*out = lt_value_view(fusion, temporary->value, &spread))) return LT_OK;
     LT_TRY(lt_temporary_store(temporary));
   }
   for (int w = 0; w < fusion->write_count; w++) {
+    if (lt_are_identical(&fusion->writes[w].target, &spread)) {
+      *out = lt_value_retain(fusion->writes[w].value);
+      return LT_OK;
+    }
     if (lt_find_overlap(&fusion->writes[w].target, t) == LT_DISJOINT) continue;
     if ((*out = see_through_write(fusion, &fusion->writes[w], t, &spread))) return LT_OK;
     LT_TRY(lt_fusion_commit(fusion, NULL));
@@ -76,7 +81,8 @@ static lt_status or_release(lt_fusion *fusion, lt_value *value, lt_status status
 static lt_status make_step(lt_fusion *fusion, const lt_expression *expression, lt_value **out) {
   const lt_form *form = &expression->form;
   const lt_step *step = &expression->step;
-  lt_value *value = *out = lt_value_step(step, form->device, form->shape.count, form->shape.at);
+  lt_value *value = *out =
+      lt_value_step(fusion, step, form->device, form->shape.count, form->shape.at);
   LT_TRY(check_made(fusion, value));
   lt_status status = LT_OK;
   for (int i = 0; status == LT_OK && i < lt_ops[step->op].arity; i++) {
@@ -92,7 +98,7 @@ static lt_status convert(lt_fusion *fusion, lt_value **value, lt_dtype dtype) {
   lt_value *input = *value;
   if (input->layout.dtype == dtype) return LT_OK;
   lt_step step = lt_identity_step(dtype, LT_FROM_STEP, 0);
-  *value = lt_value_step(&step, input->device, input->layout.ndim, input->layout.shape);
+  *value = lt_value_step(fusion, &step, input->device, input->layout.ndim, input->layout.shape);
   LT_TRY(or_release(fusion, input, check_made(fusion, *value)));
   (*value)->inputs[0] = input;
   return or_release(fusion, *value, shorten(fusion, *value));
@@ -104,12 +110,12 @@ static lt_status add_write(lt_fusion *fusion, const lt_tensor *target, lt_value 
   bool must_commit = fusion->write_count == LT_MAX_WRITES;
   for (int w = 0; w < fusion->write_count; w++) {
     lt_write *write = &fusion->writes[w];
-    if (lt_find_overlap(&write->target, target) == LT_DISJOINT) continue;
-    must_commit = true;
-    if (!lt_are_identical(&write->target, target)) break;
-    lt_value_release(fusion, write->value);
-    write->value = value;
-    return LT_OK;
+    if (lt_are_identical(&write->target, target)) {
+      lt_value_release(fusion, write->value);
+      write->value = value;
+      return LT_OK;
+    }
+    must_commit |= lt_find_overlap(&write->target, target) != LT_DISJOINT;
   }
   if (must_commit) LT_TRY(or_release(fusion, value, lt_fusion_commit(fusion, NULL)));
   lt_write *write = &fusion->writes[fusion->write_count++];

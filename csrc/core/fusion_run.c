@@ -133,8 +133,8 @@ static lt_value *find_crossed(const lt_fusion *fusion) {
     lt_value *leaf = LT_OWNER(node, lt_value, in_leaves);
     for (int w = 0; w < fusion->write_count; w++) {
       const lt_tensor *target = &fusion->writes[w].target;
-      if (lt_find_overlap(target, &leaf->layout) == LT_DISJOINT) continue;
-      if (!lt_are_identical(target, &leaf->layout)) return leaf;
+      if (lt_are_identical(target, &leaf->layout)) continue;
+      if (lt_find_overlap(target, &leaf->layout) != LT_DISJOINT) return leaf;
     }
   }
   return NULL;

@@ -1,13 +1,18 @@
 #include "core/fusion_values.h"
 
-#include <stdlib.h>
-
 bool lt_are_identical(const lt_tensor *a, const lt_tensor *b) {
-  return lt_tensor_same_shape(a, b) && lt_find_overlap(a, b) == LT_IDENTICAL;
+  bool is_identical = a->dtype == b->dtype && a->ndim == b->ndim &&
+                      lt_tensor_data(a) == lt_tensor_data(b) &&
+                      lt_tensor_device(a) == lt_tensor_device(b);
+  for (int d = 0; is_identical && d < a->ndim; d++) {
+    is_identical =
+        a->shape[d] == b->shape[d] && (a->strides[d] == b->strides[d] || a->shape[d] == 1);
+  }
+  return is_identical;
 }
 
-static lt_value *new_value(lt_device device) {
-  lt_value *value = malloc(sizeof *value);
+static lt_value *new_value(lt_fusion *fusion, lt_device device) {
+  lt_value *value = lt_recycler_take(&fusion->spare_values, sizeof *value);
   if (!value) return NULL;
   memset(value, 0, offsetof(lt_value, step));
   memset(value->inputs, 0, sizeof value->inputs);
@@ -24,13 +29,14 @@ lt_value *lt_value_leaf(lt_fusion *fusion, const lt_tensor *t) {
       return lt_value_retain(leaf);
     }
   }
-  lt_value *leaf = new_value(lt_tensor_device(t));
+  lt_value *leaf = new_value(fusion, lt_tensor_device(t));
   if (leaf) lt_value_move_to(fusion, leaf, t);
   return leaf;
 }
 
-lt_value *lt_value_step(const lt_step *step, lt_device device, int ndim, const int64_t *shape) {
-  lt_value *value = new_value(device);
+lt_value *lt_value_step(lt_fusion *fusion, const lt_step *step, lt_device device, int ndim,
+                        const int64_t *shape) {
+  lt_value *value = new_value(fusion, device);
   if (!value) return NULL;
   value->step = *step;
   value->layout.dtype = step->rounded;
@@ -53,7 +59,7 @@ static void let_go_of_sources(lt_fusion *fusion, lt_value *value) {
 void lt_value_release(lt_fusion *fusion, lt_value *value) {
   if (--value->references > 0) return;
   let_go_of_sources(fusion, value);
-  free(value);
+  lt_recycler_put(&fusion->spare_values, value, sizeof *value);
 }
 
 void lt_value_move_to(lt_fusion *fusion, lt_value *value, const lt_tensor *t) {
@@ -138,7 +144,7 @@ static lt_value *make_twin(lt_fusion *fusion, lt_value *value, const lt_tensor *
   if (value->visit == visit) return lt_value_retain(value->twin);
   lt_tensor seen;
   lt_value *twin = !lt_value_is_leaf(value)
-                       ? lt_value_step(&value->step, value->device, view->ndim, view->shape)
+                       ? lt_value_step(fusion, &value->step, value->device, view->ndim, view->shape)
                    : compose(&value->layout, view, &seen) ? lt_value_leaf(fusion, &seen)
                                                           : NULL;
   for (int i = 0; twin && i < LT_MAX_INPUTS; i++) {

@@ -57,6 +57,7 @@ struct lt_fusion {
   lt_list calls, leaves;
   lt_fused_call *selected;
   uint64_t visits;
+  lt_recycler spare_values, spare_temporaries;
   int write_count;
   lt_write writes[LT_MAX_WRITES]; /* none overlaps another */
 };
@@ -70,7 +71,8 @@ static inline lt_value *lt_value_retain(lt_value *value) {
 
 /* These give one reference, or NULL if there is no memory. A step starts with no inputs. */
 lt_value *lt_value_leaf(lt_fusion *fusion, const lt_tensor *t);
-lt_value *lt_value_step(const lt_step *step, lt_device device, int ndim, const int64_t *shape);
+lt_value *lt_value_step(lt_fusion *fusion, const lt_step *step, lt_device device, int ndim,
+                        const int64_t *shape);
 
 /* Likewise for a view of the value's elements in row-major order, whose storage is not looked at.
  * NULL also means that no strides can say it, or that it would repeat too much work. */

@@ -16,35 +16,35 @@ lt_status lt_check_same_device(lt_context *ctx, lt_device first, lt_device secon
                    lt_device_text(first).chars, lt_device_text(second).chars);
 }
 
-static lt_status adopt_device(lt_job *job, const lt_tensor *t) {
-  if (!job->backend) job->device = lt_tensor_device(t);
+static lt_status adopt_device(lt_job *job, const lt_storage *storage) {
+  if (job->backend) return lt_check_same_device(job->ctx, job->device, lt_storage_device(storage));
+  job->device = lt_storage_device(storage);
   job->backend = lt_backend_of(job->device);
-  return lt_check_same_device(job->ctx, job->device, lt_tensor_device(t));
+  return LT_OK;
 }
 
-static lt_status enter(lt_job *job, const lt_tensor *t, bool writes) {
-  int64_t end = lt_tensor_span(t).end;
-  LT_TRY(adopt_device(job, t));
-  if (lt_storage_is_direct(t->storage, end) && !job->ctx->fusion) return LT_OK;
-  LT_TRY((writes ? lt_storage_enter : lt_storage_enter_to_read)(job->ctx, t->storage, end));
-  job->entered[job->entered_count++] = t->storage;
-  return job->device == LT_CPU ? lt_storage_await(job->ctx, t->storage) : LT_OK;
+lt_status lt_job_enter(lt_job *job, lt_storage *storage, int64_t nbytes, bool writes) {
+  LT_TRY(adopt_device(job, storage));
+  if (lt_storage_is_direct(storage, nbytes) && !job->ctx->fusion) return LT_OK;
+  LT_TRY((writes ? lt_storage_enter : lt_storage_enter_to_read)(job->ctx, storage, nbytes));
+  job->entered[job->entered_count++] = storage;
+  return job->device == LT_CPU ? lt_storage_await(job->ctx, storage) : LT_OK;
 }
 
 lt_status lt_job_read(lt_job *job, const lt_tensor *t) {
   job->inputs[job->input_count++] = t;
-  return enter(job, t, false);
+  return lt_job_enter(job, t->storage, lt_tensor_span(t).end, false);
 }
 
 lt_status lt_job_write(lt_job *job, const lt_tensor *t) {
   LT_TRY(lt_tensor_check_writable(job->ctx, t));
-  return enter(job, t, true);
+  return lt_job_enter(job, t->storage, lt_tensor_span(t).end, true);
 }
 
 lt_status lt_job_read_to_fold(lt_job *job, const lt_tensor *t) {
   if (!job->ctx->fusion) return lt_job_read(job, t);
   job->inputs[job->input_count++] = t;
-  return adopt_device(job, t);
+  return adopt_device(job, t->storage);
 }
 
 lt_status lt_job_temporary(lt_job *job, lt_dtype dtype, int ndim, const int64_t *shape,

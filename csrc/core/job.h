@@ -39,6 +39,9 @@ lt_status lt_check_same_device(lt_context *ctx, lt_device first, lt_device secon
 lt_status lt_job_read(lt_job *job, const lt_tensor *t);
 lt_status lt_job_write(lt_job *job, const lt_tensor *t);
 
+/* The part of those that concerns the first `nbytes` of a storage. */
+lt_status lt_job_enter(lt_job *job, lt_storage *storage, int64_t nbytes, bool writes);
+
 /* For an operand that only lt_fold will read, which needs no memory for a fused value. */
 lt_status lt_job_read_to_fold(lt_job *job, const lt_tensor *t);
 

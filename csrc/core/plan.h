@@ -42,6 +42,24 @@ static inline void lt_plan_init(lt_plan *plan, int count, const lt_tensor *const
   lt_plan_init_following(plan, count, tensors, 0);
 }
 
+/* A plan over contiguous operands, which are added one by one. */
+static inline void lt_plan_init_line(lt_plan *plan, int64_t count) {
+  plan->ndim = 2;
+  plan->operand_count = 0;
+  plan->shape[0] = count;
+  plan->shape[1] = 1;
+}
+
+static inline void lt_plan_add_line(lt_plan *plan, lt_storage *storage, char *data,
+                                    lt_dtype dtype) {
+  lt_operand *operand = &plan->operands[plan->operand_count++];
+  operand->storage = storage;
+  operand->data = data;
+  operand->dtype = dtype;
+  operand->strides[0] = lt_dtype_size(dtype);
+  operand->strides[1] = 0;
+}
+
 /* Walks forwards through the memory of operand `lead` instead, and merges dimensions again. */
 void lt_plan_follow(lt_plan *plan, int lead);
 

@@ -14,6 +14,7 @@ typedef struct entry {
 
 /* Every pool that has cached something. It only grows, at its head. */
 static lt_pool *pools;
+static lt_recycler spare_entries;
 
 static int size_step_shift(int64_t nbytes) { return 60 - __builtin_clzll((uint64_t)nbytes); }
 
@@ -33,7 +34,7 @@ static lt_block remove_entry(lt_pool *pool, entry *cached) {
   lt_list_remove(bin_of(pool, block.capacity), &cached->in_bin);
   lt_list_remove(&pool->by_age, &cached->in_age);
   pool->cached -= block.capacity;
-  free(cached);
+  lt_recycler_put(&spare_entries, cached, sizeof *cached);
   if (pool->device == LT_CPU) LT_UNPOISON(block.data, block.capacity);
   return block;
 }
@@ -100,15 +101,17 @@ lt_status lt_pool_take(lt_context *ctx, lt_pool *pool, int64_t nbytes, lt_block 
 }
 
 void lt_pool_put(lt_pool *pool, const lt_block *block) {
-  entry *cached = block->capacity <= pool->bound ? malloc(sizeof *cached) : NULL;
+  lt_lock(LT_LOCK_POOLS);
+  entry *cached =
+      block->capacity <= pool->bound ? lt_recycler_take(&spare_entries, sizeof *cached) : NULL;
   if (!cached) {
+    lt_unlock(LT_LOCK_POOLS);
     discard(pool, block);
     return;
   }
   cached->block = *block;
   cached->block.is_zeroed = false;
   if (pool->device == LT_CPU && !block->fence) LT_POISON(block->data, block->capacity);
-  lt_lock(LT_LOCK_POOLS);
   if (!pool->is_listed) {
     pool->is_listed = true;
     pool->next = pools;
@@ -156,4 +159,7 @@ void lt_pools_trim(lt_device device, int64_t keep) {
 
 void lt_pools_empty(void) {
   for (lt_device device = LT_CPU; device < LT_MAX_GPUS; device++) lt_pools_trim(device, 0);
+  lt_lock(LT_LOCK_POOLS);
+  lt_recycler_empty(&spare_entries, sizeof(entry));
+  lt_unlock(LT_LOCK_POOLS);
 }

@@ -97,10 +97,11 @@ static lt_status new_inline(lt_context *ctx, const lt_source *source, int64_t nb
 
 static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                               lt_storage **out) {
-  lt_storage *storage = malloc(sizeof *storage);
+  lt_storage *storage = lt_recycler_take(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
   if (!storage) return no_record(ctx);
   bool is_zeroed;
   lt_status status = allocate(ctx, source, nbytes, storage, &is_zeroed);
+  storage->is_small_record = true;
   if (status == LT_OK && zeroed && !is_zeroed) {
     status = lt_zero_bytes(ctx, storage, 0, nbytes);
     if (status != LT_OK) return_memory(storage);

@@ -20,7 +20,7 @@ typedef enum lt_link_code {
 } lt_link_code;
 
 #define LT_CHAIN_PLACES 24
-#define LT_LARGEST_BLOCK 128
+#define LT_LARGEST_BLOCK 512 /* bytes */
 #define LT_NOWHERE UINT8_MAX
 
 /* Its numbers are places of the chain. */

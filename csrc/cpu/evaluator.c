@@ -13,10 +13,9 @@ void lt_evaluator_init(lt_evaluator *e, const lt_schedule *s, int64_t numel) {
     const lt_input *input = s->feeds[f].input;
     e->held[f].source = NULL;
     if (input->origin != LT_FROM_NUMBER) continue;
-    lt_cpu_repeat(
-        input->dtype, buffer_of(e, s->feeds[f].buffer), &input->number,
-        lt_max(s->feeds[f].is_spread ? numel : 0,
-               s->program->count > 1 ? LT_LARGEST_BLOCK * 4 / lt_dtype_size(input->dtype) : 0));
+    int64_t block = s->may_have_chains ? LT_LARGEST_BLOCK / lt_dtype_size(input->dtype) : 0;
+    lt_cpu_repeat(input->dtype, buffer_of(e, s->feeds[f].buffer), &input->number,
+                  lt_max(s->feeds[f].is_spread ? numel : 0, block));
     e->values[LT_MAX_STEPS + f] = buffer_of(e, s->feeds[f].buffer);
   }
 }

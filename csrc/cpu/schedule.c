@@ -4,9 +4,6 @@
 #define CACHE_SHARE (24 * LT_KIB)
 #define SMALLEST_WORTHWHILE_TILE 256
 
-/* Keeps buffers from starting in the same cache sets. */
-#define PADDING 64
-
 static bool needs_no_cast(lt_route route) {
   return route.from == route.via && route.via == route.to;
 }
@@ -79,9 +76,9 @@ static void choose_tile_size(lt_schedule *s) {
          nbytes > SMALLEST_WORTHWHILE_TILE * widest) {
     nbytes /= 2;
   }
-  while ((nbytes + PADDING) * s->buffer_count > LT_ARENA_BYTES) nbytes /= 2;
+  while ((nbytes + LT_BUFFER_PADDING) * s->buffer_count > LT_ARENA_BYTES) nbytes /= 2;
   s->numel = nbytes >> __builtin_ctzll((uint64_t)widest);
-  s->pitch = nbytes + PADDING;
+  s->pitch = nbytes + LT_BUFFER_PADDING;
 }
 
 void lt_schedule_init(lt_schedule *s, const lt_plan *plan, const lt_program *program, bool folds) {
@@ -97,7 +94,9 @@ void lt_schedule_init(lt_schedule *s, const lt_plan *plan, const lt_program *pro
     s->steps[n].feeds_end = s->feed_count;
     s->steps[n].is_linked = false;
   }
-  if (program->count > 1) lt_schedule_chains(s, program->count - folds);
+  int64_t most_buffers = LT_ARENA_BYTES / (LT_LARGEST_BLOCK + LT_BUFFER_PADDING);
+  s->may_have_chains = program->count > 1 && program->count + s->feed_count <= most_buffers;
+  if (s->may_have_chains) lt_schedule_chains(s, program->count - folds);
   for (int n = 0; n < program->count; n++) {
     for (int i = 0; !s->steps[n].is_linked && i < lt_ops[program->steps[n].op].arity; i++) {
       int value = s->steps[n].inputs[i];

@@ -5,8 +5,12 @@
 #include "cpu/tiles.h"
 
 #define LT_MAX_FEEDS (LT_MAX_STEPS * LT_MAX_INPUTS)
-#define LT_ARENA_BYTES (12 * LT_BUFFER_BYTES) /* so that every buffer can hold a block of a chain  \
-                                               */
+
+/* Room for one step with whole buffers. The padding keeps them from starting in the same cache
+ * sets.
+ */
+#define LT_BUFFER_PADDING 64
+#define LT_ARENA_BYTES ((INT64_C(1) + LT_MAX_INPUTS) * (LT_BUFFER_BYTES + LT_BUFFER_PADDING))
 
 /* An input that is not simply the value of a step. */
 typedef struct lt_feed {
@@ -32,6 +36,7 @@ typedef struct lt_schedule {
   int64_t pitch;     /* between buffers */
   uint32_t streamed; /* the operands that are written past the cache, as bits */
   int feed_count, buffer_count;
+  bool may_have_chains;
   lt_scheduled_step steps[LT_MAX_STEPS];
   lt_link links[LT_MAX_STEPS];
   lt_feed feeds[LT_MAX_FEEDS];

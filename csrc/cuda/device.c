@@ -37,7 +37,7 @@ static lt_status retain_context(lt_context *ctx, lt_device device) {
   LT_TRY(LT_CU(ctx, DevicePrimaryCtxRetain, &context, handle));
   lt_lock(LT_LOCK_GPU);
   if (!is_open[device]) {
-    gpus[device] = (lt_gpu){context, max_pitch, 10 * major + minor};
+    gpus[device] = (lt_gpu){context, max_pitch, 10 * major + minor, lt_os_fork_depth()};
     lt_queue_create_default(device);
     lt_gpu_create_pool(device, (int64_t)total_memory);
     if (!is_open[first_opened]) first_opened = device;
@@ -48,8 +48,9 @@ static lt_status retain_context(lt_context *ctx, lt_device device) {
 }
 
 lt_status lt_gpu_open(lt_context *ctx, lt_device device) {
+  if (is_open[device] && gpus[device].fork_depth == lt_os_fork_depth()) return LT_OK;
   LT_TRY(check_exists(ctx, device));
-  return is_open[device] ? LT_OK : retain_context(ctx, device);
+  return retain_context(ctx, device);
 }
 
 lt_status lt_gpu_enter(lt_context *ctx, lt_device device) {

@@ -8,7 +8,8 @@
 typedef struct lt_gpu {
   CUcontext context;
   int64_t max_pitch;
-  int architecture; /* 90 for sm_90 */
+  int architecture;    /* 90 for sm_90 */
+  unsigned fork_depth; /* of the process that opened it */
 } lt_gpu;
 
 /* Valid once the device has been opened. */

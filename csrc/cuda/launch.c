@@ -7,10 +7,12 @@
 
 static lt_status enqueue(lt_context *ctx, lt_queue *queue, lt_kernel *kernel, const lt_launch *l) {
   /* Reads come first, since one may be refused and a write changes what is wanting. */
-  for (int writes = 0; writes < 2; writes++) {
-    for (int i = 0; i < l->access_count; i++) {
-      if (l->accesses[i].writes == writes) LT_TRY(lt_queue_access(ctx, queue, l->accesses[i]));
-    }
+  const lt_access *end = l->accesses + l->access_count;
+  for (const lt_access *access = l->accesses; access < end; access++) {
+    if (!access->writes) LT_TRY(lt_queue_access(ctx, queue, *access));
+  }
+  for (const lt_access *access = l->accesses; access < end; access++) {
+    if (access->writes) LT_TRY(lt_queue_access(ctx, queue, *access));
   }
   if (queue->graph) LT_TRY(lt_graph_hold_kernel(ctx, queue->graph, kernel));
   return LT_CU(ctx, LaunchKernel, kernel->function, l->grid[0], l->grid[1], l->grid[2], l->block[0],

@@ -42,7 +42,7 @@ void lt_walking_set_program(lt_walking *w, const lt_program *program) {
 }
 
 static int64_t size_of(const lt_walking *w, int d) {
-  int64_t size = w->dims[d] < 0 ? 1 : w->plan->shape[w->dims[d]];
+  int64_t size = w->plan->shape[w->dims[d]];
   bool is_tiled = w->key.walker == LT_WALK_MAP_TILES;
   if (d > is_tiled) return size;
   unsigned unit = d == 1 ? LT_TILE_ROWS : w->key.lanes * (is_tiled ? LT_TILE_PACKS : 1);
@@ -60,8 +60,8 @@ static bool is_narrow(const lt_walking *w) {
   bool fits = w->head.ndim <= LT_NARROW_DIMS && lt_plan_numel(plan) <= NARROW_LIMIT;
   for (int i = 0; fits && i < plan->operand_count; i++) {
     int64_t reach = 0;
-    for (int d = 0; d < plan->ndim; d++) {
-      reach += (plan->shape[d] - 1) * lt_abs(plan->operands[i].strides[d]);
+    for (const int *d = w->dims; d < w->dims + w->head.ndim; d++) {
+      reach += (plan->shape[*d] - 1) * lt_abs(plan->operands[i].strides[*d]);
     }
     fits = reach <= NARROW_LIMIT;
   }
@@ -96,9 +96,7 @@ static void fill_parameter(const lt_walking *w, parameter *out) {
   }
   for (int i = 0; i < plan->operand_count; i++, operands += 1 + room) {
     operands[0] = (intptr_t)plan->operands[i].data;
-    for (int d = 0; d < ndim; d++) {
-      if (w->dims[d] >= 0) operands[1 + d] = plan->operands[i].strides[w->dims[d]];
-    }
+    for (int d = 0; d < ndim; d++) operands[1 + d] = plan->operands[i].strides[w->dims[d]];
   }
   for (int i = 0; i < w->key.number_count; i++) numbers[i] = (int64_t)w->numbers[i];
 }

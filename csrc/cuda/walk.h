@@ -40,8 +40,8 @@ void lt_write_walk_source(const void *key, FILE *source, lt_recipe *recipe);
 typedef struct lt_walking {
   const lt_plan *plan;
   lt_walk head;
-  int dims[LT_WIDE_DIMS]; /* the plan's, in the kernel's order; -1 is one of size 1 */
-  uint32_t written;       /* the operands, as bits */
+  int dims[LT_MAX_DIMS]; /* the plan's, in the kernel's order */
+  uint32_t written;      /* the operands, as bits */
   uint64_t numbers[LT_MAX_NUMBERS];
   lt_walk_key key;
 } lt_walking;

@@ -9,10 +9,11 @@
 #endif
 #define VECTOR_LANES (VECTOR_BYTES / (int)sizeof(T))
 #define BLOCK_BYTES (INT64_C(8) * VECTOR_BYTES)
+/* clang-format off */
 #define EACH_REGISTER(X, ...)                                                                      \
-  X(0, __VA_ARGS__)                                                                                \
-  X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__) X(4, __VA_ARGS__) X(5, __VA_ARGS__)        \
-      X(6, __VA_ARGS__) X(7, __VA_ARGS__)
+  X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__)                          \
+  X(4, __VA_ARGS__) X(5, __VA_ARGS__) X(6, __VA_ARGS__) X(7, __VA_ARGS__)
+/* clang-format on */
 
 typedef T vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T))));
 
