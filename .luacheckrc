@@ -4,3 +4,6 @@ max_line_length = 100
 max_comment_line_length = 100
 files["spec"] = { std = "+busted" }
 files["rockspec"] = { std = "rockspec" }
+files["examples/love"] = { globals = { "love" } }
+files["examples/neovim"] = { read_globals = { "vim" } }
+files["examples/nginx"] = { globals = { "ngx" } }
