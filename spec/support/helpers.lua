@@ -62,6 +62,19 @@ function helpers.finalizer(fn)
   return proxy
 end
 
+function helpers.read_file(path)
+  local file = assert(io.open(path, "rb"))
+  local contents = file:read "*a"
+  file:close()
+  return contents
+end
+
+function helpers.write_file(path, contents)
+  local file = assert(io.open(path, "wb"))
+  file:write(contents)
+  file:close()
+end
+
 -- Runs a shell command. Gives its output, stderr included, and its exit status.
 function helpers.shell(command)
   local pipe = assert(io.popen("(" .. command .. ') 2>&1; echo "status $?"'))
@@ -73,9 +86,7 @@ end
 -- Runs Lua source in a process of its own, after `prefix` (variables, say) if there is one.
 function helpers.run_script(source, prefix, lua)
   local path = os.tmpname()
-  local file = assert(io.open(path, "w"))
-  file:write(source)
-  file:close()
+  helpers.write_file(path, source)
   local output, status =
     helpers.shell((prefix or "") .. " " .. (lua or os.getenv "LT_LUA") .. " " .. path)
   os.remove(path)
