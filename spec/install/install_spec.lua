@@ -1,5 +1,6 @@
 -- Installs from a copy of the sources, as a user would, and runs the module from somewhere else.
 local helpers = require "spec.support.helpers"
+local neovim = require "spec.support.neovim"
 
 local PROGRAM =
   [[local lt = require "luatensor" print(lt.range(1, 6):view(2, 3):t():contiguous()[3])]]
@@ -29,6 +30,17 @@ describe("installing", function()
     return (helpers.shell(("cd / && %s %s -e '%s'"):format(paths, lua, program or PROGRAM)))
   end
 
+  local rock_trees = {}
+  local function rock_tree(version)
+    if not rock_trees[version] then
+      local tree = root .. "/rocks-" .. version
+      local command = "MAKEFLAGS=-j2 luarocks --lua-version %s make --tree %s " .. ROCKSPEC
+      succeeds(command:format(version, tree))
+      rock_trees[version] = tree
+    end
+    return rock_trees[version]
+  end
+
   setup(function()
     root = helpers.shell("mktemp -d"):match "%S+"
     helpers.shell(
@@ -42,18 +54,30 @@ describe("installing", function()
 
   for version, luas in pairs { ["5.1"] = { "lua5.1", "luajit" }, ["5.4"] = { "lua5.4" } } do
     it("works with luarocks make into an empty tree for Lua " .. version, function()
-      local tree = root .. "/rocks-" .. version
-      succeeds(
-        ("MAKEFLAGS=-j2 luarocks --lua-version %s make --tree %s " .. ROCKSPEC):format(
-          version,
-          tree
-        )
-      )
+      local tree = rock_tree(version)
       for _, lua in ipairs(luas) do
         assert.equal(EXPECTED, run_from(tree, version, lua))
       end
     end)
   end
+
+  it("gives Neovim a rock that its example plugin works with", function()
+    local function edit(text, command)
+      return neovim.edit(rock_tree "5.1", "examples/neovim/stats.lua", text, command)
+    end
+    local rows = "1, 10\n9, 40\n2, 20\n4, 50\n"
+    local summary = "mean 4 30\ndeviation 3.55903 18.2574\nmedian 3 30\n"
+    assert.same({ rows .. summary, "" }, { edit(rows, "Stats") })
+    assert.same(
+      { "a b\n" .. rows .. summary .. "end\n", "" },
+      { edit("a b\n" .. rows .. "end\n", "2,5Stats") }
+    )
+    for text, cause in pairs { ["1 2\n3\n"] = "tensor: ", ["1 x\n"] = '"x" is not a number' } do
+      local edited, messages = edit(text, "Stats")
+      assert.equal(text, edited)
+      assert.matches("^Stats: .*" .. cause, messages)
+    end
+  end)
 
   it(
     "works with make install, and without the CUDA Toolkit says so when asked for a GPU",
