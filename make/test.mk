@@ -1,6 +1,7 @@
 .PHONY: test cuda-double spec-modules mutant differential-cases
 
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-dev libopenblas0-pthread love
+TEST_PACKAGES += libegl1 libegl-mesa0 libgl1-mesa-dri
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
@@ -46,6 +47,8 @@ spec-modules: $(MODULE) $(SPEC_MODULES)
 
 $(BUILD)/$(LUA)/%.so: spec/support/%.c $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
+
+$(BUILD)/$(LUA)/foreign_gl.so: spec/cuda-double/opengl.h
 
 $(BUILD)/$(LUA)/foreign_cuda.so: $(wildcard spec/support/foreign_cuda/*) spec/cuda-double/control.h $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl

@@ -5,6 +5,7 @@
 #include "bind/lua_allocator.h"
 #include "bind/pacer.h"
 #include "bind/streams.h"
+#include "bind/tracking.h"
 #include "core/backend.h"
 #include "core/host_memory.h"
 
@@ -44,7 +45,7 @@ ltl_link *ltl_check_new_link(lua_State *L, ltl_state *state) {
 bool ltl_makes_room(lua_State *L, lt_status status, int attempt) {
   if (status != LT_ERROR_MEMORY || attempt > 0) return false;
   ltl_collect(L, ltl_state_of(L));
-  lt_pools_empty();
+  if (!ltl_context(L)->quota) lt_pools_empty(); /* the caches are not a sandbox's to empty */
   return true;
 }
 
@@ -165,6 +166,7 @@ ltl_handle *ltl_push_new_tensor(lua_State *L, const ltl_placement *placement, in
   else ltl_pacer_expect(L, &state->pacer, nbytes);
   ltl_handle *h = ltl_push_handle(L, state, LTL_TENSOR, ndim, placement->allocator);
   allocate(L, h, placement, nbytes, zeroed);
+  ltl_track(L, h);
   t->storage = h->link->storage;
   atomic_store_explicit(&t->storage->alignment, lt_dtype_size(t->dtype), memory_order_relaxed);
   ltl_set_known_layout(h, t, nbytes, true);

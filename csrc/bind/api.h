@@ -25,6 +25,11 @@ extern const luaL_Reg ltl_cuda_functions[], ltl_stream_functions[], ltl_graph_fu
 extern const luaL_Reg ltl_stream_methods[], ltl_event_methods[], ltl_graph_methods[],
     ltl_kernel_methods[];
 
+extern const luaL_Reg ltl_sandbox_functions[], ltl_tracking_functions[];
+
+/* These make up lt.cuda.gl. */
+extern const luaL_Reg ltl_gl_functions[], ltl_buffer_methods[], ltl_texture_methods[];
+
 typedef struct ltl_operator {
   const char *event, *name;
   lua_CFunction function;

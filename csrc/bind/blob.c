@@ -6,6 +6,7 @@
 #include "bind/lua_allocator.h"
 #include "bind/pacer.h"
 #include "bind/streams.h"
+#include "bind/tracking.h"
 
 #include <inttypes.h>
 
@@ -111,6 +112,7 @@ static void attach_foreign(lua_State *L, ltl_handle *h, lt_device device, char *
   if (status != LT_OK) ltl_discard_link(state, link);
   ltl_check_status(L, status);
   ltl_attach(h, link);
+  ltl_track(L, h);
 }
 
 static int l_from_blob(lua_State *L) {

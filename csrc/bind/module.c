@@ -4,6 +4,7 @@
 #include "bind/fuse.h"
 #include "bind/object.h"
 #include "bind/options.h"
+#include "bind/sandbox.h"
 #include "bind/scope.h"
 #include "bind/streams.h"
 
@@ -35,10 +36,19 @@ static void set_functions(lua_State *L, const luaL_Reg *const *lists) {
   }
 }
 
+static int push_own_name(lua_State *L) {
+  lua_pushvalue(L, LTL_NAME_UPVALUE);
+  return 1;
+}
+
 /* Finishes the metatable on top. Scripts get a copy, so none can take a finalizer away. */
 static void protect_metatable(lua_State *L, const char *name, lua_CFunction free_function) {
   lua_pushstring(L, name);
   lua_setfield(L, -2, "__name");
+  lua_getfield(L, -1, "__tostring");
+  bool shows_address = lua_isnil(L, -1); /* as Lua's own tostring does */
+  lua_pop(L, 1);
+  if (shows_address) set_named(L, "__tostring", name, push_own_name);
   if (free_function) {
     set_named(L, "__close", "free", free_function);
     set_named(L, "__gc", "free", free_function);
@@ -152,7 +162,7 @@ static void fill_class(lua_State *L, const ltl_state *state, ltl_class class,
 }
 
 static int call_cuda_table(lua_State *L) {
-  lua_remove(L, 1);
+  if (lua_gettop(L) > 0) lua_remove(L, 1);
   return ltl_to_cuda(L);
 }
 
@@ -161,9 +171,13 @@ static void push_module(lua_State *L) {
   set_functions(L, (const luaL_Reg *[]){ltl_create_functions, ltl_blob_functions,
                                         ltl_lifetime_functions, ltl_storage_functions,
                                         ltl_runtime_functions, ltl_join_functions, NULL});
+  set_functions(L, (const luaL_Reg *[]){ltl_sandbox_functions, ltl_tracking_functions, NULL});
   lua_newtable(L);
   set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, ltl_stream_functions,
                                         ltl_graph_functions, ltl_kernel_functions, NULL});
+  lua_newtable(L);
+  set_functions(L, (const luaL_Reg *[]){ltl_gl_functions, NULL});
+  lua_setfield(L, -2, "gl");
   lua_newtable(L);
   set_named(L, "__call", "cuda", call_cuda_table);
   lua_setmetatable(L, -2);
@@ -219,11 +233,14 @@ static int open_library(lua_State *L) {
   fill_class(L, state, LTL_GRAPH, ltl_graph_methods);
   fill_class(L, state, LTL_KERNEL, ltl_kernel_methods);
   fill_class(L, state, LTL_FUSED_CALL, &(luaL_Reg){NULL, NULL});
+  fill_class(L, state, LTL_BUFFER, ltl_buffer_methods);
+  fill_class(L, state, LTL_TEXTURE, ltl_texture_methods);
   push_module(L);
   lua_pushvalue(L, SETUP);
   lua_pushvalue(L, MODULE);
   push_internals(L, state);
   lua_call(L, 2, 0);
+  ltl_install_guards(L, STATE, MODULE, METHODS);
   lua_pushvalue(L, MODULE);
   lua_setfield(L, LUA_REGISTRYINDEX, REGISTRY_KEY);
   return 1;

@@ -3,7 +3,8 @@
 #include "bind/arguments.h"
 
 const char *ltl_class_name(ltl_class class) {
-  static const char *const names[] = {"stream", "event", "graph", "kernel", "fusion"};
+  static const char *const names[] = {"stream", "event",  "graph",  "kernel",
+                                      "fusion", "buffer", "texture"};
   return names[class];
 }
 

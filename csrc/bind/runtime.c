@@ -5,6 +5,7 @@
 #include "core/backend.h"
 #include "core/budget.h"
 #include "core/pool.h"
+#include "core/quota.h"
 #include "cpu/cpu.h"
 
 #include <inttypes.h>
@@ -31,6 +32,8 @@ static int l_memory_stats(lua_State *L) {
   set_integer(L, "cached", stats.cached);
   set_integer(L, "peak", stats.peak);
   set_integer(L, "storages", stats.storages);
+  const lt_quota *quota = ltl_context(L)->quota;
+  if (quota) set_integer(L, "sandbox", quota->used);
   return 1;
 }
 

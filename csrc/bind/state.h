@@ -18,6 +18,8 @@ typedef enum ltl_class {
   LTL_GRAPH,
   LTL_KERNEL,
   LTL_FUSED_CALL,
+  LTL_BUFFER,
+  LTL_TEXTURE,
   LTL_CLASS_COUNT
 } ltl_class;
 
@@ -58,9 +60,10 @@ typedef struct ltl_pacer {
 /* A userdata. It is finalized before the oldest objects of a closing state are, but Lua frees its
  * memory only after every finalizer has run. */
 typedef struct ltl_state {
-  /* lua/luatensor/fast_access.lua reads these two as one word. */
-  int32_t is_closed;
+  /* lua/luatensor/fast_access.lua reads these three as one word. */
+  int16_t is_closed, is_sandbox;
   int32_t recordings; /* captures and fused calls, which must see every use of a handle */
+  bool is_tracking;
   int slots[LTL_SLOT_COUNT];
   lt_list links;
   lt_recycler spare_links;

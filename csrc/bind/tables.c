@@ -153,6 +153,12 @@ static int new_scratch(lua_State *L) {
 }
 
 char *ltl_push_scratch(lua_State *L, int64_t nbytes) {
+  const lt_quota *quota = ltl_context(L)->quota;
+  if (quota && nbytes > quota->limit) {
+    ltl_raise(L,
+              "out of memory: %" PRId64 " bytes would pass the sandbox's memory limit of %" PRId64,
+              nbytes, quota->limit);
+  }
   if (nbytes < LT_MIB) return ltl_new_userdata(L, (size_t)nbytes, false);
   lua_pushcfunction(L, new_scratch); /* protected, since Lua's own message would name nothing */
   lua_pushnumber(L, (lua_Number)nbytes);

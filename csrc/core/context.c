@@ -4,6 +4,8 @@
 #include "core/budget.h"
 #include "core/os.h"
 #include "core/pool.h"
+#include "core/share.h"
+#include "core/site.h"
 #include "core/storage.h"
 
 #include <stdarg.h>
@@ -21,6 +23,9 @@ void lt_context_open(lt_context *ctx) {
 
 void lt_context_close(lt_context *ctx) {
   ctx->is_open = false;
+  lt_shares_withdraw(ctx);
+  lt_quota_close(ctx);
+  lt_sites_close(ctx);
   lt_budget_leave(ctx);
   lt_recycler_empty(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
   if (atomic_fetch_sub(&open_contexts, 1) > 1) return;

@@ -24,11 +24,15 @@ typedef struct lt_generator {
 typedef uint64_t lt_stream;
 typedef struct lt_graph lt_graph;
 typedef struct lt_fusion lt_fusion;
+typedef struct lt_quota lt_quota;
 
 struct lt_context {
   bool is_open;
   lt_graph *capture; /* takes all of this context's GPU work, if it is set */
   lt_fusion *fusion; /* what has been recorded, while a fused call is open */
+  lt_quota *quota;   /* a sandbox's */
+  lt_list sites;     /* see site.h */
+  lt_list shares;    /* the unused tokens of a sandbox; guarded by LT_LOCK_SHARES */
   lt_tally tally;
   lt_generator generator;
   lt_recycler small_storages;

@@ -45,7 +45,7 @@ static void discard(const lt_pool *pool, const lt_block *block) {
 lt_pool lt_host_pool = {acquire, discard, .device = LT_CPU, .smallest = LT_ALIGNMENT,
                         .bound = CACHE_BOUND};
 
-lt_status lt_scratch_take(lt_context *ctx, int64_t nbytes, lt_block *out) {
+static lt_status take_counted(lt_context *ctx, int64_t nbytes, lt_block *out) {
   LT_TRY(lt_budget_charge(ctx, LT_CPU, nbytes, 0));
   lt_status status = lt_pool_take(ctx, &lt_host_pool, nbytes, out);
   if (status == LT_OK) lt_budget_confirm(ctx, LT_CPU);
@@ -53,9 +53,17 @@ lt_status lt_scratch_take(lt_context *ctx, int64_t nbytes, lt_block *out) {
   return status;
 }
 
+lt_status lt_scratch_take(lt_context *ctx, int64_t nbytes, lt_block *out) {
+  LT_TRY(lt_quota_charge(ctx, nbytes));
+  lt_status status = take_counted(ctx, nbytes, out);
+  if (status != LT_OK) lt_quota_refund(ctx, nbytes);
+  return status;
+}
+
 void lt_scratch_put(lt_context *ctx, int64_t nbytes, const lt_block *block) {
   lt_pool_put(&lt_host_pool, block);
   lt_budget_refund(ctx, LT_CPU, nbytes, 0);
+  lt_quota_refund(ctx, nbytes);
 }
 
 /* Cached blocks count against the system's limit, so they give way to live ones. */

@@ -17,4 +17,7 @@ lt_status lt_share_new(lt_context *ctx, const lt_tensor *t, const lt_token *toke
 /* Uses the token up, and passes its reference to the caller. */
 lt_status lt_share_take(lt_context *ctx, const char *token, size_t length, lt_tensor *out);
 
+/* Drops the unused tokens of a closing sandbox, which must leave nothing behind. */
+void lt_shares_withdraw(lt_context *ctx);
+
 #endif

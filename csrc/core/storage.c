@@ -6,6 +6,7 @@
 #include "core/fusion.h"
 #include "core/host_memory.h"
 #include "core/os.h"
+#include "core/site.h"
 #include "core/streams.h"
 
 #include <inttypes.h>
@@ -135,8 +136,26 @@ LT_NOINLINE static lt_status new_in_capture(lt_context *ctx, const lt_source *so
   return status;
 }
 
+/* A pool's smallest block is the least that a storage can cost. */
+static int64_t cost_of(const lt_source *source, int64_t nbytes) {
+  bool is_pooled = source->allocator == &lt_pool_allocator;
+  return is_pooled ? lt_max(nbytes, ((const lt_pool *)source->user)->smallest) : nbytes;
+}
+
+/* Always zeroed, since a block may have been anybody's. A sandbox never captures. */
+LT_NOINLINE static lt_status new_in_sandbox(lt_context *ctx, const lt_source *source,
+                                            int64_t nbytes, lt_storage **out) {
+  lt_debt debt;
+  LT_TRY(lt_debt_incur(ctx, cost_of(source, nbytes), &debt));
+  lt_status status = new_counted(ctx, source, nbytes, true, out);
+  if (status == LT_OK) (*out)->debt = debt;
+  else lt_debt_settle(&debt);
+  return status;
+}
+
 lt_status lt_storage_new(lt_context *ctx, const lt_source *source, int64_t nbytes, bool zeroed,
                          lt_storage **out) {
+  if (ctx->quota) return new_in_sandbox(ctx, source, nbytes, out);
   if (ctx->capture) return new_in_capture(ctx, source, nbytes, zeroed, out);
   return new_counted(ctx, source, nbytes, zeroed, out);
 }
@@ -159,11 +178,13 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
 }
 
 static void release_memory(lt_context *ctx, lt_storage *storage) {
+  if (storage->site) lt_site_forget(storage->site);
   if (storage->is_deferred) return;
   if (!storage->has_inline_data || storage->is_pinned_in_place || storage->uses.latest) {
     return_memory(storage);
   }
   lt_budget_refund(ctx, storage->source.device, storage->source.allocator ? storage->nbytes : 0, 1);
+  if (storage->debt.quota) lt_debt_settle(&storage->debt);
 }
 
 lt_status lt_storage_new_deferred(lt_context *ctx, const lt_source *source, int64_t nbytes,
@@ -176,7 +197,7 @@ lt_status lt_storage_new_deferred(lt_context *ctx, const lt_source *source, int6
   return LT_OK;
 }
 
-lt_status lt_storage_fill_in(lt_context *ctx, lt_storage *storage) {
+static lt_status fill_in(lt_context *ctx, lt_storage *storage) {
   const lt_source *source = &storage->source;
   lt_block block;
   LT_TRY(lt_budget_charge(ctx, source->device, storage->nbytes, 1));
@@ -192,6 +213,31 @@ lt_status lt_storage_fill_in(lt_context *ctx, lt_storage *storage) {
   storage->is_deferred = false;
   if (ctx->capture) lt_graph_note_birth(ctx->capture, storage);
   return LT_OK;
+}
+
+/* Zeroes what fill_in gave, at once and unrecorded, or else takes it back. */
+static lt_status zero_filled_in(lt_context *ctx, lt_storage *storage) {
+  lt_fusion *fusion = ctx->fusion;
+  ctx->fusion = NULL;
+  lt_status status = lt_zero_bytes(ctx, storage, 0, storage->nbytes);
+  ctx->fusion = fusion;
+  set_direct_bytes(storage, -1);
+  if (status == LT_OK) return LT_OK;
+  return_memory(storage);
+  lt_budget_refund(ctx, storage->source.device, storage->nbytes, 1);
+  storage->data = NULL;
+  storage->uses.latest = storage->uses.written = 0;
+  storage->is_deferred = true;
+  return status;
+}
+
+lt_status lt_storage_fill_in(lt_context *ctx, lt_storage *storage) {
+  if (!ctx->quota) return fill_in(ctx, storage);
+  LT_TRY(lt_debt_incur(ctx, cost_of(&storage->source, storage->nbytes), &storage->debt));
+  lt_status status = fill_in(ctx, storage);
+  if (status == LT_OK) status = zero_filled_in(ctx, storage);
+  if (status != LT_OK) lt_debt_settle(&storage->debt);
+  return status;
 }
 
 void lt_storage_discard(lt_context *ctx, lt_storage *storage) {
@@ -331,11 +377,15 @@ void lt_storage_unexport(lt_storage *storage) {
   if (--storage->exports == 0 && storage->phase != LT_LIVE) lt_storage_revoke(storage, false);
 }
 
-bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
+void lt_storage_stop(lt_storage *storage) {
   set_direct_bytes(storage, -1);
   uint8_t expected = LT_LIVE;
   atomic_compare_exchange_strong(&storage->phase, &expected, LT_REVOKED);
   await_idle(storage);
+}
+
+bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
+  lt_storage_stop(storage);
   if (storage->phase == LT_RELEASED) return true;
   if (storage->uses.latest) lt_uses_wait_out(&storage->uses);
   if (lt_storage_is_exported(storage) && !despite_exports) return false;
@@ -395,11 +445,15 @@ lt_status lt_storage_resize(lt_context *ctx, lt_storage *storage, int64_t nbytes
   /* Pools round sizes up, which makes growth by small steps linear. */
   bool stays = storage->source.allocator == &lt_pool_allocator && nbytes <= storage->capacity &&
                nbytes > storage->capacity / 2;
+  int64_t cost = cost_of(&storage->source, nbytes);
+  LT_TRY(lt_debt_check_change(ctx, &storage->debt, cost));
   if (nbytes > before) LT_TRY(lt_budget_charge(ctx, device, nbytes - before, 0));
   lt_status status =
       stays ? resize_within_block(ctx, storage, nbytes) : move_to_new_block(ctx, storage, nbytes);
   lt_budget_refund(ctx, device, lt_max(before, nbytes) - storage->nbytes, 0);
   lt_budget_confirm(ctx, device);
+  if (status == LT_OK) lt_debt_change(ctx, &storage->debt, cost);
+  if (storage->site) lt_site_resize(storage->site, storage->nbytes);
   set_direct_bytes(storage, -1);
   return status;
 }

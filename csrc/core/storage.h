@@ -6,6 +6,7 @@
 #ifndef LT_STORAGE_H
 #define LT_STORAGE_H
 
+#include "core/quota.h"
 #include "core/uses.h"
 
 #include <stdatomic.h>
@@ -20,6 +21,7 @@ struct lt_watcher {
 };
 
 typedef struct lt_temporary lt_temporary;
+typedef struct lt_site lt_site;
 
 struct lt_storage {
   /* lua/luatensor/fast_access.lua reads these two. */
@@ -30,6 +32,8 @@ struct lt_storage {
   lt_uses uses;
   lt_source source; /* no allocator means foreign memory, with `user` for the deleter */
   void (*deleter)(void *user);
+  lt_debt debt;  /* to the sandbox that allocated it */
+  lt_site *site; /* if it is tracked */
   lt_watcher *_Atomic watcher;
   lt_temporary *temporary; /* if it belongs to a fused call */
   _Atomic uint64_t
@@ -120,6 +124,9 @@ lt_status lt_storage_expose(lt_context *ctx, lt_storage *storage);
 /* Export only while entered, and hold a reference for as long as the export. */
 void lt_storage_export(lt_storage *storage);
 void lt_storage_unexport(lt_storage *storage);
+
+/* The first step of revoking: refuses new operations, and waits for the running ones. */
+void lt_storage_stop(lt_storage *storage);
 
 /* Ends all access, waiting for running operations and GPU work. Gives whether the memory was
  * released, which exports put off unless `despite_exports`. */

@@ -134,7 +134,10 @@ static lt_status find_self_overlap(lt_context *ctx, const lt_tensor *t, bool *ov
     tangled_extent = extent;
   }
   if (*overlaps || tangled == 0) return LT_OK;
-  uint8_t *seen = calloc((size_t)lt_ceil_div(tangled_extent, 8), 1);
+  int64_t nbytes = lt_ceil_div(tangled_extent, 8);
+  LT_TRY(lt_quota_charge(ctx, nbytes));
+  uint8_t *seen = calloc((size_t)nbytes, 1);
+  lt_quota_refund(ctx, nbytes); /* nothing else is allocated before it is freed */
   if (!seen) return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot test for overlap");
   *overlaps = revisits(seen, 0, axes, tangled);
   free(seen);

@@ -128,7 +128,7 @@ lt_status lt_cpu_sort(lt_context *ctx, const lt_lines *lines, bool descending,
       lt_min(lines->count, lt_min(lines->count * lines->length / GRAIN, lt_thread_count()));
   item few[2 * BATCH];
   lt_block block = {.data = (char *)few};
-  if (shares < 2 || lt_scratch_take(NULL, shares * each, &block) != LT_OK) {
+  if (shares < 2 || lt_scratch_take(ctx, shares * each, &block) != LT_OK) {
     shares = 1;
     block.data = (char *)few;
     if (room > BATCH) LT_TRY(lt_scratch_take(ctx, each, &block));

@@ -1,6 +1,7 @@
 #include "cuda/device.h"
 
 #include "core/os.h"
+#include "cuda/gl.h"
 #include "cuda/graph.h"
 #include "cuda/matmul.h"
 
@@ -101,6 +102,7 @@ lt_status lt_gpu_synchronize(lt_context *ctx, lt_device device) {
 
 void lt_gpu_go_idle(void) {
   if (!lt_gpu_started_version()) return;
+  lt_gl_end_orphans();
   lt_cublas_go_idle();
   lt_kernels_unload();
   lt_uses_go_idle();

@@ -10,6 +10,15 @@
 /* Every entry point is asked for as it was in this version, whatever the driver's own. */
 #define LT_DRIVER_VERSION 12000
 
+/* As in cudaGLTypedefs.h, which would need OpenGL's headers. Each GL type here is `unsigned`. */
+typedef CUresult(CUDAAPI *PFN_cuGLGetDevices_v6050)(unsigned *count, CUdevice *devices,
+                                                    unsigned room, unsigned which);
+typedef CUresult(CUDAAPI *PFN_cuGraphicsGLRegisterBuffer_v3000)(CUgraphicsResource *out,
+                                                                unsigned buffer, unsigned flags);
+typedef CUresult(CUDAAPI *PFN_cuGraphicsGLRegisterImage_v3000)(CUgraphicsResource *out,
+                                                               unsigned image, unsigned target,
+                                                               unsigned flags);
+
 /* Rows are X(name without its prefix, version of the prototype). */
 #define LT_DRIVER_FUNCTIONS(X)                                                                     \
   X(Init, 2000)                                                                                    \
@@ -58,6 +67,15 @@
   X(GraphDestroy, 10000)                                                                           \
   X(GraphExecDestroy, 10000)                                                                       \
   X(EventElapsedTime, 2000)                                                                        \
+  X(GLGetDevices, 6050)                                                                            \
+  X(GraphicsGLRegisterBuffer, 3000)                                                                \
+  X(GraphicsGLRegisterImage, 3000)                                                                 \
+  X(GraphicsUnregisterResource, 3000)                                                              \
+  X(GraphicsMapResources, 3000)                                                                    \
+  X(GraphicsUnmapResources, 3000)                                                                  \
+  X(GraphicsResourceGetMappedPointer, 3020)                                                        \
+  X(GraphicsSubResourceGetMappedArray, 3000)                                                       \
+  X(ArrayGetDescriptor, 3020)                                                                      \
   X(ModuleLoadData, 2000)                                                                          \
   X(ModuleUnload, 2000)                                                                            \
   X(ModuleGetFunction, 2000)                                                                       \

@@ -21,6 +21,7 @@ typedef struct pipeline {
   lt_dtype dtype;
   lt_pool *pool;
   int stage_count;
+  int64_t charged; /* to a sandbox */
   lt_block stages[STAGES];
 } pipeline;
 
@@ -28,6 +29,7 @@ static lt_status open_pipeline(lt_context *ctx, pipeline *p, const lt_plan *plan
   const lt_operand *gpu = &plan->operands[on_device];
   p->dtype = gpu->dtype;
   p->stage_count = 0;
+  p->charged = 0;
   LT_TRY(lt_gpu_open(ctx, lt_storage_device(gpu->storage)));
   LT_TRY(lt_storage_await(ctx, plan->operands[!on_device].storage));
   int64_t size = lt_dtype_size(p->dtype), total = lt_plan_numel(plan) * size;
@@ -35,6 +37,9 @@ static lt_status open_pipeline(lt_context *ctx, pipeline *p, const lt_plan *plan
   while (slab < LARGEST_SLAB && slab * SLABS_WANTED < total) slab *= 2;
   lt_tiling_init_slabs(&p->slabs, plan, slab / size);
   p->pool = lt_gpu_pinned_pool();
+  int64_t staged = lt_min(STAGES, p->slabs.count) * lt_min(slab, total);
+  LT_TRY(lt_quota_charge(ctx, staged));
+  p->charged = staged;
   for (; p->stage_count < lt_min(STAGES, p->slabs.count); p->stage_count++) {
     LT_TRY(lt_pool_take(ctx, p->pool, lt_min(slab, total), &p->stages[p->stage_count]));
   }
@@ -42,7 +47,8 @@ static lt_status open_pipeline(lt_context *ctx, pipeline *p, const lt_plan *plan
 }
 
 /* The blocks go back with their fences, so the pool reuses none too soon. */
-static void close_pipeline(pipeline *p) {
+static void close_pipeline(lt_context *ctx, pipeline *p) {
+  lt_quota_refund(ctx, p->charged);
   for (int i = 0; i < p->stage_count; i++) lt_pool_put(p->pool, &p->stages[i]);
 }
 
@@ -86,7 +92,7 @@ lt_status lt_upload_staged(lt_context *ctx, const lt_plan *plan) {
   lt_status status = open_pipeline(ctx, &p, plan, 0);
   for (int64_t i = 0; status == LT_OK && i < p.slabs.count; i++) status = upload_slab(ctx, &p, i);
   *oldest = plan->operands[0].storage->uses.latest;
-  close_pipeline(&p);
+  close_pipeline(ctx, &p);
   return status;
 }
 
@@ -116,6 +122,6 @@ lt_status lt_download_staged(lt_context *ctx, const lt_plan *plan) {
     status =
         has_free_stage ? send_slab(ctx, &p, sent++, 1) : unpack_slab(ctx, &p, unpacked++, plan);
   }
-  close_pipeline(&p);
+  close_pipeline(ctx, &p);
   return status;
 }

@@ -208,4 +208,11 @@ return function(ffi, lt, internals)
   end
 
   lt.get, lt.set = methods.get, methods.set
+
+  ---Until it is compiled, the code above allocates between its checks and its access. A hostile
+  ---script's finalizer could free the tensor there, so a sandbox goes straight to C.
+  function internals.helpers.leave_fast_access()
+    methods.get, methods.set, lt.get, lt.set = slow_get, slow_set, slow_get, slow_set
+    metatable.__index, metatable.__newindex = slow_index, slow_new_index
+  end
 end

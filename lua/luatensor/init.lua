@@ -20,6 +20,22 @@
 ---@type fun(setup: fun(lt: table, internals: luatensor.Internals)): table
 local open = require "luatensor.core"
 
+local error = error
+
+---For a function written in Lua that a sandbox must refuse.
+---@param fn function
+---@param is_sandbox fun(): boolean
+---@param refusal string
+---@return function
+local function guard(fn, is_sandbox, refusal)
+  return function(...)
+    if is_sandbox() then
+      error(refusal, 2)
+    end
+    return fn(...)
+  end
+end
+
 return open(function(lt, internals)
   local jit = package.loaded.jit
   local has_ffi = jit and (package.loaded.ffi or package.preload.ffi)
@@ -30,6 +46,7 @@ return open(function(lt, internals)
   end
   internals.helpers.describe_source = require "luatensor.source"(cdata)
   internals.helpers.format = require "luatensor.format"(internals)
+  internals.helpers.guard = guard
   require "luatensor.bracket"(lt, internals)
 
   -- The interpreter runs FFI code far slower than it calls C.

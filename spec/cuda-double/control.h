@@ -6,6 +6,7 @@
  *   CUDA_DOUBLE_DEVICES         0 to 16 (default 2); with 0, cuInit gives NO_DEVICE
  *   CUDA_DOUBLE_MEMORY          bytes per device, with an optional K, M or G (default 1G)
  *   CUDA_DOUBLE_DRIVER_VERSION  as cuDriverGetVersion gives it (default 13000)
+ *   CUDA_DOUBLE_GL_DEVICE       the device that OpenGL contexts are on (default 0)
  *   CUDA_DOUBLE_FAIL            name:code fails every call of that name; * is any call
  *   CUDA_DOUBLE_SKIP_LAUNCHES   1 drops launches of kernels and graphs, and neither checks nor
  * counts them or changes of the current context: for timing the caller
@@ -33,7 +34,7 @@ enum {
 typedef struct {
   size_t device_blocks, device_bytes;
   size_t pinned_blocks, pinned_bytes;
-  size_t registrations, events, streams;
+  size_t registrations, events, streams, graphics;
   size_t modules, graphs, blas_handles; /* a graph and each instance of it count as one each */
 } cuda_double_resources;
 

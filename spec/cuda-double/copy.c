@@ -197,8 +197,13 @@ CUresult cuMemcpyPeerAsync(CUdeviceptr to, CUcontext to_context, CUdeviceptr fro
   return submit(job, handle, ASYNC);
 }
 
-static CUresult pitched_side(CUmemorytype type, const void *pointer, CUdeviceptr address, size_t x,
-                             size_t y, size_t pitch, size_t width, side *end) {
+static CUresult pitched_side(CUmemorytype type, const void *pointer, CUdeviceptr address,
+                             CUarray array, size_t x, size_t y, size_t pitch, size_t width,
+                             side *end) {
+  if (type == CU_MEMORYTYPE_ARRAY) {
+    TRY(graphics_locate_array(array, &address, &pitch));
+    type = CU_MEMORYTYPE_DEVICE;
+  }
   REQUIRE(type == CU_MEMORYTYPE_HOST || type == CU_MEMORYTYPE_DEVICE ||
           type == CU_MEMORYTYPE_UNIFIED);
   if (pitch > MAX_PITCH || x > pitch || width > pitch - x)
@@ -214,9 +219,9 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D *area, CUstream handle) {
   ENTER(cuMemcpy2DAsync);
   REQUIRE(area != NULL);
   copy job = {.width = area->WidthInBytes, .height = area->Height};
-  TRY(pitched_side(area->dstMemoryType, area->dstHost, area->dstDevice, area->dstXInBytes,
-                   area->dstY, area->dstPitch, job.width, &job.to));
-  TRY(pitched_side(area->srcMemoryType, area->srcHost, area->srcDevice, area->srcXInBytes,
-                   area->srcY, area->srcPitch, job.width, &job.from));
+  TRY(pitched_side(area->dstMemoryType, area->dstHost, area->dstDevice, area->dstArray,
+                   area->dstXInBytes, area->dstY, area->dstPitch, job.width, &job.to));
+  TRY(pitched_side(area->srcMemoryType, area->srcHost, area->srcDevice, area->srcArray,
+                   area->srcXInBytes, area->srcY, area->srcPitch, job.width, &job.from));
   return submit(job, handle, ASYNC);
 }

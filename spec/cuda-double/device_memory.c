@@ -43,10 +43,7 @@ unsigned char *device_memory_bytes(block *memory, uintptr_t address, size_t size
   return memory->data + offset;
 }
 
-CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
-  ENTER(cuMemAlloc);
-  REQUIRE(address != NULL && size > 0);
-  TRY(capture_check_unsafe_call());
+CUresult device_memory_allocate(size_t size, block **out) {
   size_t *in_use = &bytes_in_use[context_current()->device];
   if (size > settings.device_memory - *in_use) return CUDA_ERROR_OUT_OF_MEMORY;
   void *data =
@@ -60,6 +57,23 @@ CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
   memory->data = data;
   memory->is_poisoned = heap_zeroed((size / POISON_CHUNK + 1) * sizeof(bool));
   *in_use += size;
+  *out = memory;
+  return CUDA_SUCCESS;
+}
+
+void device_memory_release(block *memory) {
+  bytes_in_use[memory->resource.owner->device] -= memory->resource.size;
+  munmap(memory->data, memory->resource.size);
+  free(memory->is_poisoned);
+  block_release(memory);
+}
+
+CUresult cuMemAlloc(CUdeviceptr *address, size_t size) {
+  ENTER(cuMemAlloc);
+  REQUIRE(address != NULL && size > 0);
+  TRY(capture_check_unsafe_call());
+  block *memory;
+  TRY(device_memory_allocate(size, &memory));
   *address = memory->address;
   return CUDA_SUCCESS;
 }
@@ -72,10 +86,7 @@ CUresult cuMemFree(CUdeviceptr address) {
   block *memory;
   TRY(block_to_release(RESOURCE_DEVICE_MEMORY, address, &memory));
   TRY(check_device(memory, device));
-  bytes_in_use[device] -= memory->resource.size;
-  munmap(memory->data, memory->resource.size);
-  free(memory->is_poisoned);
-  block_release(memory);
+  device_memory_release(memory);
   return CUDA_SUCCESS;
 }
 

@@ -20,6 +20,13 @@ CUresult cuCtxSynchronize_v2(CUcontext ctx);
 CUresult cuFuncGetParamInfo(CUfunction func, size_t paramIndex, size_t *paramOffset,
                             size_t *paramSize);
 
+/* From cudaGL.h, which would need OpenGL's headers. */
+#define cuGLGetDevices cuGLGetDevices_v2
+CUresult cuGLGetDevices(unsigned *count, CUdevice *devices, unsigned room, unsigned which);
+CUresult cuGraphicsGLRegisterBuffer(CUgraphicsResource *handle, unsigned id, unsigned flags);
+CUresult cuGraphicsGLRegisterImage(CUgraphicsResource *handle, unsigned id, unsigned target,
+                                   unsigned flags);
+
 #pragma GCC visibility push(hidden)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -82,7 +89,7 @@ void double_unlock(void);
 enum { MAX_DEVICES = 16, MAX_PITCH = INT32_MAX };
 
 typedef struct {
-  int device_count, driver_version;
+  int device_count, driver_version, gl_device;
   size_t device_memory;
   bool skips_launches;
 } double_settings;
@@ -126,6 +133,8 @@ typedef enum {
   HANDLE_FUNCTION,
   HANDLE_GRAPH,
   HANDLE_EXECUTABLE_GRAPH,
+  HANDLE_GRAPHICS,
+  HANDLE_ARRAY,
   HANDLE_BLAS
 } handle_kind;
 
@@ -146,6 +155,7 @@ typedef enum {
   RESOURCE_MODULE,
   RESOURCE_GRAPH,
   RESOURCE_BLAS_HANDLE,
+  RESOURCE_GRAPHICS,
   RESOURCE_KINDS
 } resource_kind;
 
@@ -195,6 +205,15 @@ void block_release(block *memory);
 CUresult device_memory_find(CUdevice device, uintptr_t address, size_t size, block **found);
 /* Where the CPU can reach a range of a device block. */
 unsigned char *device_memory_bytes(block *memory, uintptr_t address, size_t size);
+
+/* On the current context's device. */
+CUresult device_memory_allocate(size_t size, block **out);
+void device_memory_release(block *memory);
+
+/* graphics.c */
+
+/* Where the rows of a mapped texture lie. */
+CUresult graphics_locate_array(CUarray array, CUdeviceptr *address, size_t *pitch);
 
 /* queue.c */
 

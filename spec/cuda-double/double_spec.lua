@@ -100,6 +100,7 @@ rig.describe("the CUDA stand-in", function()
       modules = 0,
       graphs = 0,
       blas_handles = 0,
+      graphics = 0,
     }, rig.added())
   end)
 

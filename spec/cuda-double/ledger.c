@@ -45,6 +45,7 @@ bool ledger_print_report(void) {
       [RESOURCE_MODULE] = "modules",
       [RESOURCE_GRAPH] = "graphs",
       [RESOURCE_BLAS_HANDLE] = "cuBLAS handles",
+      [RESOURCE_GRAPHICS] = "OpenGL registrations",
   };
   bool has_leaks = false;
   for (int kind = 0; kind < RESOURCE_KINDS; kind++) {
@@ -67,6 +68,7 @@ cuda_double_resources cuda_double_live(void) {
       .streams = live[RESOURCE_STREAM].count,
       .modules = live[RESOURCE_MODULE].count,
       .graphs = live[RESOURCE_GRAPH].count,
+      .graphics = live[RESOURCE_GRAPHICS].count,
       .blas_handles = live[RESOURCE_BLAS_HANDLE].count,
   };
   double_unlock();

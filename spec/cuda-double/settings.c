@@ -42,6 +42,7 @@ __attribute__((constructor)) static void read_environment(void) {
   settings.device_count = (int)read_number("CUDA_DOUBLE_DEVICES", 2, MAX_DEVICES);
   settings.device_memory = read_number("CUDA_DOUBLE_MEMORY", 1ULL << 30, 1ULL << 40);
   settings.driver_version = (int)read_number("CUDA_DOUBLE_DRIVER_VERSION", 13000, INT32_MAX);
+  settings.gl_device = (int)read_number("CUDA_DOUBLE_GL_DEVICE", 0, MAX_DEVICES - 1);
   settings.skips_launches = read_number("CUDA_DOUBLE_SKIP_LAUNCHES", 0, 1);
   const char *failure = getenv("CUDA_DOUBLE_FAIL");
   if (failure && *failure && !inject_described(failure))

@@ -19,7 +19,7 @@ return [[
 fuse check from_blob allocator free keep scope share from_shared
   poll on_error memory_stats empty_cache set_memory_limit set_gc_pacing
 
-  info set_num_threads
+  info set_num_threads sandbox track_allocations live_storages
 
   cumsum_ softmax_
 ]]

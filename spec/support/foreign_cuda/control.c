@@ -36,6 +36,7 @@ static int l_live(lua_State *L) {
   set_integer(L, "registrations", live.registrations);
   set_integer(L, "events", live.events);
   set_integer(L, "streams", live.streams);
+  set_integer(L, "graphics", live.graphics);
   set_integer(L, "modules", live.modules);
   set_integer(L, "graphs", live.graphs);
   set_integer(L, "blas_handles", live.blas_handles);
