@@ -2,6 +2,7 @@
 
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-dev libopenblas0-pthread love
 TEST_PACKAGES += xvfb xauth libgl1 libgl1-mesa-dri curl neovim
+TEST_PACKAGES += libegl1 libegl-mesa0
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
@@ -47,6 +48,8 @@ spec-modules: $(MODULE) $(SPEC_MODULES)
 
 $(BUILD)/$(LUA)/%.so: spec/support/%.c $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
+
+$(BUILD)/$(LUA)/foreign_gl.so: spec/cuda-double/opengl.h
 
 $(BUILD)/$(LUA)/foreign_cuda.so: $(wildcard spec/support/foreign_cuda/*) spec/cuda-double/control.h $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
