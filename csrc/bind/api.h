@@ -15,6 +15,8 @@ extern const luaL_Reg ltl_describe_methods[], ltl_access_methods[], ltl_view_met
 extern const luaL_Reg ltl_elementwise_methods[], ltl_reduce_methods[], ltl_index_methods[],
     ltl_algebra_methods[], ltl_join_functions[];
 
+extern const luaL_Reg ltl_file_functions[];
+
 extern const luaL_Reg ltl_storage_methods[], ltl_stream_tensor_methods[];
 
 /* These make up lt.cuda. */

@@ -161,6 +161,7 @@ static void push_module(lua_State *L) {
   set_functions(L, (const luaL_Reg *[]){ltl_create_functions, ltl_blob_functions,
                                         ltl_lifetime_functions, ltl_storage_functions,
                                         ltl_runtime_functions, ltl_join_functions, NULL});
+  set_functions(L, (const luaL_Reg *[]){ltl_file_functions, NULL});
   lua_newtable(L);
   set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, ltl_stream_functions,
                                         ltl_graph_functions, ltl_kernel_functions, NULL});

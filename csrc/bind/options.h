@@ -9,6 +9,7 @@
   X(allocate) X(allocator) X(alpha) X(atol) X(block) X(byte_offset) X(byte_strides)     \
   X(contiguous) X(correction) X(deallocate) X(deleter) X(descending) X(device) X(dtype)            \
   X(equal_nan) X(grid) X(handle) X(keepdim) X(largest) X(nbytes) X(non_blocking) X(offset) X(out)  \
+  X(format) X(metadata) X(mmap) X(sync)                                                            \
   X(owner) X(p) X(pinned) X(readonly) X(rtol) X(shape) X(shared) X(strides) X(writable)
 /* clang-format on */
 

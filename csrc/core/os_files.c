@@ -10,71 +10,221 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define MOST_LINKS 40
+
+/* From here on a file is written faster into space that it has been given in one piece. */
+#define RESERVE_FROM (16 * LT_MIB)
 
 static bool fail_with(int reason) {
   errno = reason;
   return false;
 }
 
-static bool move_all(int file, lt_bytes bytes, bool writes) {
+/* Two reasons that the system has no number for. */
+enum { NOT_REGULAR = -1, ENDS_EARLY = -2 };
+
+const char *lt_os_file_error(int reason) {
+  return reason == NOT_REGULAR  ? "it is a pipe, a socket or a device, not a regular file"
+         : reason == ENDS_EARLY ? "the file ended early"
+                                : strerror(reason);
+}
+
+static bool is_regular(const struct stat *info) {
+  return S_ISREG(info->st_mode) || fail_with(S_ISDIR(info->st_mode) ? EISDIR : NOT_REGULAR);
+}
+
+void lt_os_close_file(const lt_file *file) {
+  int reason = errno;
+  close(file->descriptor);
+  errno = reason;
+}
+
+static bool open_regular(const char *path, int flags, mode_t mode, lt_file *out) {
+  /* Opening a pipe would otherwise wait for a writer. */
+  out->descriptor = open(path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, mode);
+  if (out->descriptor < 0) return false;
+  struct stat info;
+  if (fstat(out->descriptor, &info) != 0 || !is_regular(&info)) {
+    lt_os_close_file(out);
+    return false;
+  }
+  out->size = info.st_size;
+  return true;
+}
+
+bool lt_os_open_file(const char *path, bool is_writable, lt_file *out) {
+  return open_regular(path, is_writable ? O_RDWR : O_RDONLY, 0, out);
+}
+
+static bool abandon(const lt_file *file, const char *path_to_remove) {
+  int reason = errno;
+  if (file) close(file->descriptor);
+  if (path_to_remove) unlink(path_to_remove);
+  return fail_with(reason);
+}
+
+/* Writing past the limit raises a signal that ends the process. */
+static bool is_within_size_limit(int64_t size) {
+  struct rlimit limit;
+  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || (rlim_t)size <= limit.rlim_cur || fail_with(EFBIG);
+}
+
+/* Gives disk space to the bytes, and changes none of them. */
+static bool reserve(const lt_file *file, int64_t offset, int64_t nbytes) {
+  if (!is_within_size_limit(offset + nbytes)) return false;
+  int reason;
+  do {
+    reason = posix_fallocate(file->descriptor, offset, nbytes);
+  } while (reason == EINTR);
+  return reason == 0 || fail_with(reason);
+}
+
+bool lt_os_open_or_make_file(const char *path, int64_t size, lt_file *out) {
+  bool is_new = open_regular(path, O_RDWR | O_CREAT | O_EXCL, 0666, out);
+  if (!is_new && (errno != EEXIST || !lt_os_open_file(path, true, out))) return false;
+  if (out->size > 0 || size == 0) return true;
+  out->size = size;
+  /* The last byte first, so that a process that does the same never sees a part of the size. */
+  if (reserve(out, size - 1, 1) && reserve(out, 0, size)) return true;
+  int reason = errno;
+  if (ftruncate(out->descriptor, 0) == 0) errno = reason;
+  return abandon(out, is_new ? path : NULL);
+}
+
+static bool move_all(const lt_file *file, int64_t offset, lt_bytes bytes, bool writes) {
   for (size_t done = 0; done < bytes.size;) {
     size_t left = bytes.size - done;
-    ssize_t moved =
-        writes ? write(file, bytes.data + done, left) : read(file, bytes.data + done, left);
+    off_t at = offset + (off_t)done;
+    ssize_t moved = writes ? pwrite(file->descriptor, bytes.data + done, left, at)
+                           : pread(file->descriptor, bytes.data + done, left, at);
     if (moved > 0) done += (size_t)moved;
-    else if (moved == 0) return fail_with(EIO);
+    else if (moved == 0) return fail_with(ENDS_EARLY);
     else if (errno != EINTR) return false;
   }
   return true;
 }
 
-static bool read_whole(int file, int64_t most, lt_bytes *out) {
-  struct stat info;
-  if (fstat(file, &info) != 0) return false;
-  if (!S_ISREG(info.st_mode)) return fail_with(S_ISDIR(info.st_mode) ? EISDIR : EINVAL);
-  if (info.st_size > most) return fail_with(EFBIG);
-  *out = (lt_bytes){malloc((size_t)lt_max(info.st_size, 1)), (size_t)info.st_size};
-  if (out->data && move_all(file, *out, false)) return true;
+bool lt_os_read_at(const lt_file *file, int64_t offset, lt_bytes bytes) {
+  return move_all(file, offset, bytes, false);
+}
+
+bool lt_os_write_at(const lt_file *file, int64_t offset, lt_bytes bytes) {
+  return move_all(file, offset, bytes, true);
+}
+
+void *lt_os_map_file(const lt_file *file, int64_t offset, int64_t nbytes, bool is_shared,
+                     bool is_readonly) {
+  /* On a full disk, a write into a hole would raise a signal. */
+  if (is_shared && !is_readonly && !reserve(file, offset, nbytes)) return NULL;
+  /* MAP_NORESERVE lets a file be larger than memory. */
+  void *data = mmap(NULL, (size_t)nbytes, PROT_READ | (is_readonly ? 0 : PROT_WRITE),
+                    is_shared ? MAP_SHARED : MAP_PRIVATE | MAP_NORESERVE, file->descriptor, offset);
+  return data == MAP_FAILED ? NULL : data;
+}
+
+static bool read_whole(const lt_file *file, int64_t most, lt_bytes *out) {
+  if (file->size > most) return fail_with(EFBIG);
+  *out = (lt_bytes){malloc((size_t)lt_max(file->size, 1)), (size_t)file->size};
+  if (out->data && lt_os_read_at(file, 0, *out)) return true;
   free(out->data);
   return false;
 }
 
 bool lt_os_read_file(const char *path, int64_t most, lt_bytes *out) {
-  /* Opening a pipe would otherwise wait for a writer. */
-  int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-  if (file < 0) return false;
-  bool succeeded = read_whole(file, most, out);
-  close(file);
+  lt_file file;
+  if (!lt_os_open_file(path, false, &file)) return false;
+  bool succeeded = read_whole(&file, most, out);
+  lt_os_close_file(&file);
   return succeeded;
 }
 
-/* Writing past the limit raises a signal that ends the process. */
-static bool is_within_size_limit(const lt_bytes *parts, int count) {
-  size_t size = 0;
-  for (int i = 0; i < count; i++) size += parts[i].size;
-  struct rlimit limit;
-  return getrlimit(RLIMIT_FSIZE, &limit) != 0 || size <= limit.rlim_cur;
+/* Puts `name` at `at` in a path. */
+static bool set_path(char *path, size_t at, const char *name) {
+  size_t size = strlen(name) + 1;
+  if (at + size > LT_PATH_SIZE) return fail_with(ENAMETOOLONG);
+  memcpy(path + at, name, size);
+  return true;
 }
 
-bool lt_os_replace_file(const char *path, const lt_bytes *parts, int count, bool is_private) {
-  if (!is_within_size_limit(parts, count)) return fail_with(EFBIG);
+static size_t folder_length(const char *path) {
+  const char *slash = strrchr(path, '/');
+  return slash ? (size_t)(slash + 1 - path) : 0;
+}
+
+/* Unlike realpath, this follows a link to a file that is yet to be made. */
+static bool follow_links(char *path) {
+  for (int followed = 0; followed < MOST_LINKS; followed++) {
+    char target[LT_PATH_SIZE];
+    ssize_t length = readlink(path, target, sizeof target - 1);
+    if (length < 0) return errno == EINVAL || errno == ENOENT;
+    target[length] = '\0';
+    if (!set_path(path, target[0] == '/' ? 0 : folder_length(path), target)) return false;
+  }
+  return fail_with(ELOOP);
+}
+
+static bool open_draft(lt_draft *draft, int64_t size, mode_t mode) {
+  if (!is_within_size_limit(size)) return false;
   uint64_t tag;
   if (!lt_os_random(&tag, sizeof tag)) tag = (uint64_t)lt_os_nanoseconds();
-  char temporary[PATH_MAX];
-  if (snprintf(temporary, sizeof temporary, "%s.%016" PRIx64, path, tag) >= PATH_MAX) {
-    return fail_with(ENAMETOOLONG);
+  char ending[18];
+  snprintf(ending, sizeof ending, ".%016" PRIx64, tag);
+  size_t kept = strlen(draft->path), most = folder_length(draft->path) + NAME_MAX - strlen(ending);
+  if (kept > most) kept = most;
+  return set_path(draft->temporary, 0, draft->path) && set_path(draft->temporary, kept, ending) &&
+         open_regular(draft->temporary, O_WRONLY | O_CREAT | O_EXCL, mode, &draft->file);
+}
+
+/* Only root can give a file away, and some file systems have no permissions. What is refused here
+ * leaves the draft more private than the old file, never less. */
+static void copy_permissions(int file, const struct stat *old) {
+  bool keeps_group =
+      fchown(file, old->st_uid, old->st_gid) == 0 || fchown(file, (uid_t)-1, old->st_gid) == 0;
+  fchmod(file, old->st_mode & (keeps_group ? 0777 : 0707));
+}
+
+bool lt_os_begin_draft(const char *path, int64_t size, lt_draft *out) {
+  /* The system goes first, since it has rules about which links may be followed. */
+  struct stat old;
+  bool exists = stat(path, &old) == 0;
+  if (!exists && errno != ENOENT) return false;
+  if (exists && (!is_regular(&old) || faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)) {
+    return false;
   }
-  int file = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_private ? 0600 : 0666);
-  if (file < 0) return false;
-  bool is_written = true;
-  for (int i = 0; i < count && is_written; i++) is_written = move_all(file, parts[i], true);
-  if (close(file) == 0 && is_written && rename(temporary, path) == 0) return true;
-  int reason = errno;
-  unlink(temporary);
-  return fail_with(reason);
+  if (!set_path(out->path, 0, path) || !follow_links(out->path)) return false;
+  if (!open_draft(out, size, exists ? 0600 : 0666)) return false;
+  if (exists) copy_permissions(out->file.descriptor, &old);
+  /* Only a hint, which posix_fallocate would imitate slowly where it is not understood. */
+  bool is_refused = size >= RESERVE_FROM && fallocate(out->file.descriptor, 0, 0, size) != 0 &&
+                    (errno == ENOSPC || errno == EDQUOT || errno == EFBIG);
+  return !is_refused || abandon(&out->file, out->temporary);
+}
+
+bool lt_os_commit_draft(const lt_draft *draft, bool syncs) {
+  if (syncs && fsync(draft->file.descriptor) != 0) return abandon(&draft->file, draft->temporary);
+  if (close(draft->file.descriptor) == 0 && rename(draft->temporary, draft->path) == 0) return true;
+  return abandon(NULL, draft->temporary);
+}
+
+void lt_os_discard_draft(const lt_draft *draft) { abandon(&draft->file, draft->temporary); }
+
+bool lt_os_replace_file(const char *path, const lt_bytes *parts, int count, bool is_private) {
+  int64_t size = 0, offset = 0;
+  for (int i = 0; i < count; i++) size += (int64_t)parts[i].size;
+  lt_draft draft;
+  if (!set_path(draft.path, 0, path) || !open_draft(&draft, size, is_private ? 0600 : 0666)) {
+    return false;
+  }
+  for (int i = 0; i < count; offset += (int64_t)parts[i++].size) {
+    if (!lt_os_write_at(&draft.file, offset, parts[i]))
+      return abandon(&draft.file, draft.temporary);
+  }
+  return lt_os_commit_draft(&draft, false);
 }
 
 bool lt_os_remove_file(const char *path) { return unlink(path) == 0; }

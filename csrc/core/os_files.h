@@ -10,11 +10,53 @@ typedef struct lt_bytes {
   size_t size;
 } lt_bytes;
 
+typedef struct lt_file {
+  int descriptor;
+  int64_t size; /* when it was opened */
+} lt_file;
+
+/* Words for a reason that a function here left. */
+const char *lt_os_file_error(int reason);
+
+/* Opens a regular file, and nothing else. */
+bool lt_os_open_file(const char *path, bool is_writable, lt_file *out);
+
+/* Likewise for writing. A file that is missing or empty is first filled with `size` zeros. */
+bool lt_os_open_or_make_file(const char *path, int64_t size, lt_file *out);
+
+/* Keeps errno. */
+void lt_os_close_file(const lt_file *file);
+
+/* These move all the bytes, and may run on several threads at once. */
+bool lt_os_read_at(const lt_file *file, int64_t offset, lt_bytes bytes);
+bool lt_os_write_at(const lt_file *file, int64_t offset, lt_bytes bytes);
+
+/* Maps bytes from a page boundary, until lt_os_unmap. They outlast the file's closing. Writes stay
+ * in this process unless `is_shared`. NULL on failure. */
+void *lt_os_map_file(const lt_file *file, int64_t offset, int64_t nbytes, bool is_shared,
+                     bool is_readonly);
+
+#define LT_PATH_SIZE 4096
+
+/* A new file that will take the place of another. Readers see the old one or the whole new one.
+ * Until then it lies beside that, under a name that starts alike. */
+typedef struct lt_draft {
+  lt_file file;
+  char path[LT_PATH_SIZE], temporary[LT_PATH_SIZE];
+} lt_draft;
+
+/* Treats `path` as writing to it would: follows links, needs the right to write, and keeps the
+ * permissions. Refuses to replace anything but a regular file. */
+bool lt_os_begin_draft(const char *path, int64_t size, lt_draft *out);
+
+/* Each of these ends a draft. If `syncs`, its bytes reach the disk before it gets its name. */
+bool lt_os_commit_draft(const lt_draft *draft, bool syncs);
+void lt_os_discard_draft(const lt_draft *draft);
+
 /* Reads a regular file of at most `most` bytes. The caller frees the data. */
 bool lt_os_read_file(const char *path, int64_t most, lt_bytes *out);
 
-/* Writes the parts in a row. Readers see the old file or the whole new one. Until then it has a
- * name that starts with `path`. */
+/* Writes the parts in a row through a draft, which replaces whatever has that name. */
 bool lt_os_replace_file(const char *path, const lt_bytes *parts, int count, bool is_private);
 
 bool lt_os_remove_file(const char *path);

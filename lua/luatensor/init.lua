@@ -30,6 +30,9 @@ return open(function(lt, internals)
   end
   internals.helpers.describe_source = require "luatensor.source"(cdata)
   internals.helpers.format = require "luatensor.format"(internals)
+  internals.helpers.use_file_format = function(format, step, ...)
+    return require("luatensor." .. format)[step](...)
+  end
   require "luatensor.bracket"(lt, internals)
 
   -- The interpreter runs FFI code far slower than it calls C.

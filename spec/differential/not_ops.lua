@@ -19,6 +19,8 @@ return [[
 fuse check from_blob allocator free keep scope share from_shared
   poll on_error memory_stats empty_cache set_memory_limit set_gc_pacing
 
+  save load from_file
+
   info set_num_threads
 
   cumsum_ softmax_
