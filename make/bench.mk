@@ -3,7 +3,7 @@
 PEERS = $(TOOLS)/peers
 
 peers:
-	@scripts/install-conda $(PEERS) pytorch-cpu numpy numexpr
+	@scripts/install-conda $(PEERS) pytorch-cpu numpy numexpr safetensors packaging
 
 # ONLY is a Lua pattern for the names of the rows to run.
 bench: peers

@@ -1,6 +1,7 @@
 .PHONY: test cuda-double spec-modules mutant differential-cases
 
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-dev libopenblas0-pthread love
+TEST_PACKAGES += lua-dkjson locales
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
