@@ -70,6 +70,8 @@ if ("CUDA host time"):find(pattern) then
   print(table.concat(runner.output_of(command:format(stand_in, stand_in)), "\n"))
 end
 
+require "bench.files"(chosen)
+
 if ("footprint"):find(pattern) then
   print()
   require "bench.footprint"()
