@@ -116,6 +116,21 @@ describe("save and load", function()
     assert.is_true(t:equal(with_room_for(17 * MIB, lt.load, at "a.npy")))
   end)
 
+  it("see the pending work of a fused function, and outlast it", function()
+    local t, loaded = lt.zeros(3000, 4), nil
+    lt.fuse(function()
+      t:add_(1)
+      lt.save(at "a.safetensors", { updated = t, temporary = t * 2, strided = (t + 2):t() })
+      lt.save(at "a.npy", t:add_(3))
+      loaded = { lt.load(at "a.npy"), lt.load(at "a.npy", { mmap = true }):add_(1) }
+    end)()
+    local saved = lt.load(at "a.safetensors")
+    local all = { saved.updated, saved.temporary, saved.strided, loaded[1], loaded[2] }
+    for value, each in ipairs(all) do
+      assert.same({ value, value }, { each:min(), each:max() })
+    end
+  end)
+
   it("give their tensors to the scope", function()
     lt.save(at "a.safetensors", { a = lt.ones(2), b = lt.ones(2) })
     local loaded
