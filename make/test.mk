@@ -3,6 +3,7 @@
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-dev libopenblas0-pthread love
 TEST_PACKAGES += xvfb xauth libgl1 libgl1-mesa-dri curl neovim
 TEST_PACKAGES += libegl1 libegl-mesa0
+TEST_PACKAGES += lua-dkjson locales
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
