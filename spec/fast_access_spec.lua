@@ -100,6 +100,27 @@ describe("a hot loop", function()
     end)
   end
 
+  for _, change in ipairs { "t:free()", "t:resize_(3, 5000)", "t:storage():revoke()" } do
+    it("survives a finalizer's " .. change .. " in the middle of an interpreted access", function()
+      local output, status = helpers.run_script([[
+        local lt = require "luatensor"
+        local finalizer = newproxy and function(fn) getmetatable(newproxy(true)).__gc = fn end
+          or function(fn) setmetatable({}, { __gc = fn }) end
+        local get, set, t = lt.get, lt.set
+        if jit then jit.off() end
+        local function change() pcall(function() ]] .. change .. [[ end) end
+        for i = 1, 3000 do
+          t = lt.full({ 300 }, 7)
+          finalizer(change)
+          local has_read, value = pcall(get, t, 300)
+          assert(not has_read or value == 7, value)
+          pcall(set, t, 300, i)
+        end
+      ]])
+      assert.same({ "", 0 }, { output, status })
+    end)
+  end
+
   it("stops at a free made by a finalizer", function()
     local t = lt.ones(8)
     helpers.raises(function()

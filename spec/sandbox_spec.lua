@@ -123,24 +123,6 @@ describe("sandbox", function()
       ]]
     end)
 
-    it("survive a finalizer that frees the tensor in the middle of an access", function()
-      state:run [[
-        local finalizer = newproxy and function(fn) getmetatable(newproxy(true)).__gc = fn end
-          or function(fn) setmetatable({}, { __gc = fn }) end
-        local get, set, t = lt.get, lt.set
-        lt.sandbox()
-        if jit then jit.off() end
-        local function free() t:free() end
-        for i = 1, 5000 do
-          t = lt.zeros(4)
-          finalizer(free)
-          local succeeded, value = pcall(get, t, 1)
-          assert(succeeded and value == 0 or value:find "freed")
-          pcall(set, t, 1, i)
-        end
-      ]]
-    end)
-
     it("still compute", function()
       local total = state:run [[
         lt.sandbox { memory_limit = 1e6 }

@@ -4,6 +4,7 @@
 #include "bind/api.h"
 #include "bind/file_call.h"
 #include "bind/pacer.h"
+#include "bind/tracking.h"
 #include "core/tensor_file.h"
 
 #include <inttypes.h>
@@ -63,6 +64,7 @@ static ltl_handle *push_mapped(lua_State *L, loading *job, const lt_tensor *t, l
   if (status != LT_OK) ltl_discard_link(state, link);
   ltl_check_status(L, status);
   ltl_attach(h, link);
+  ltl_track(L, h);
   ltl_pacer_weigh(&state->pacer, link, weight + LTL_STORAGE_OVERHEAD);
   return h;
 }

@@ -176,13 +176,10 @@ static int l_sandbox(lua_State *L) {
   bool is_bounded =
       given && (lua_type(L, given) != LUA_TNUMBER || lua_tonumber(L, given) != INFINITY);
   int64_t limit = is_bounded ? ltl_check_count(L, given, "memory_limit") : INT64_MAX;
-  bool has_fast_access = ltl_push_helper(L, "leave_fast_access");
   ltl_check_open(L, state);
   if (state->ctx.quota) ltl_raise(L, REFUSAL); /* a finalizer got there first */
   if (state->recordings) ltl_raise(L, "cannot switch while operations are being recorded");
   ltl_check_status(L, lt_quota_impose(&state->ctx, limit));
-  state->is_sandbox = true;
-  if (has_fast_access) lua_call(L, 0, 0);
   return 0;
 }
 

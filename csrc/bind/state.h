@@ -61,8 +61,8 @@ typedef struct ltl_pacer {
 /* A userdata. It is finalized before the oldest objects of a closing state are, but Lua frees its
  * memory only after every finalizer has run. */
 typedef struct ltl_state {
-  /* lua/luatensor/fast_access.lua reads these three as one word. */
-  int16_t is_closed, is_sandbox;
+  /* lua/luatensor/fast_access.lua reads these two as one word. */
+  int32_t is_closed;
   int32_t recordings; /* captures and fused calls, which must see every use of a handle */
   bool is_tracking;
   int slots[LTL_SLOT_COUNT];

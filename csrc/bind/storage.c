@@ -155,6 +155,7 @@ static int l_resize_tensor(lua_State *L) {
   int64_t stale = lt_min(lt_tensor_span(&t).end, zero_from) - old_end;
   if (stale > 0) ltl_check_status(L, lt_zero_bytes(ctx, t.storage, old_end, stale));
   ltl_set_layout(h, &t);
+  lt_storage_count_change(t.storage);
   lua_settop(L, 1);
   return 1;
 }

@@ -15,6 +15,7 @@
 #define INLINE_UP_TO 1024
 
 static void set_direct_bytes(lt_storage *storage, int64_t nbytes) {
+  if (nbytes < 0 && lt_storage_is_direct(storage, 0)) lt_storage_count_change(storage);
   atomic_store_explicit(&storage->direct_bytes, nbytes, memory_order_relaxed);
 }
 

@@ -24,9 +24,10 @@ typedef struct lt_temporary lt_temporary;
 typedef struct lt_site lt_site;
 
 struct lt_storage {
-  /* lua/luatensor/fast_access.lua reads these two. */
+  /* lua/luatensor/fast_access.lua reads these three. */
   char *data;
   _Atomic int64_t direct_bytes; /* nbytes while the sole owner may skip enter and leave, else -1 */
+  _Atomic uint32_t changes;     /* counts the ends of such times, and changes of a layout over it */
 
   int64_t nbytes, capacity;
   lt_uses uses;
@@ -93,6 +94,11 @@ static inline bool lt_storage_is_exported(const lt_storage *storage) {
 
 static inline bool lt_storage_is_resizable(const lt_storage *storage) {
   return storage->source.allocator != NULL;
+}
+
+static inline void lt_storage_count_change(lt_storage *storage) {
+  uint32_t changes = atomic_load_explicit(&storage->changes, memory_order_relaxed);
+  atomic_store_explicit(&storage->changes, changes + 1, memory_order_relaxed);
 }
 
 /* Whether the first `nbytes` may be touched right now with no further step. */

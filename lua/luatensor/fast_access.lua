@@ -1,7 +1,11 @@
 ---get, set and t[i] in Lua, which LuaJIT compiles into the caller's loop.
 ---
 ---These take only the plainly valid cases. Everything else, every error included, is a tail call to
----the C function, so the checks and messages are C's. Nothing here runs a deleter or the collector.
+---the C function, so the checks and messages are C's.
+---
+---Until it is compiled, nearly every step here allocates, and so may run a finalizer that frees or
+---moves the tensor. Reading a 32-bit field does not. So one is checked just before each pointer is
+---followed: `seal`, which is 0 once the handle is freed, and for an element `changes` too.
 
 local bit = require "bit"
 local band, bxor, floor = bit.band, bit.bxor, math.floor
@@ -9,14 +13,17 @@ local select, tonumber, type = select, tonumber, type
 local real_metatable = require("debug").getmetatable
 
 -- Mirrors ltl_handle, ltl_link, lt_storage and ltl_state. The compiler reloads whatever has the
--- type of a stored element, so each field read here is a pointer or 64 bits wide.
+-- type of a stored element, so the other fields read here are pointers or 64 bits wide.
 local HANDLE = [[
   const struct {
     void *null_word;
-    const struct { const struct { char *data; int64_t direct_bytes; } *storage; } *link;
+    const struct {
+      const struct { char *data; int64_t direct_bytes; int32_t changes; } *storage;
+    } *link;
     const struct { int64_t is_unusual; } *state;
     int64_t offset, end_byte;
-    int64_t flags; /* from the lowest byte: ndim, dtype, then is_writable and is_outgrown */
+    /* From the lowest byte: ndim, dtype, then is_writable and is_outgrown. */
+    union { int64_t flags; struct { int32_t unsealed, seal; }; };
     union { int64_t room[1]; const int64_t *outgrown; };
   } *]]
 
@@ -104,34 +111,48 @@ return function(ffi, lt, internals)
   ---@param needs integer WRITABLE or 0.
   ---@param ndim integer
   ---@return table? element
-  ---@return any data
-  ---@return any at
+  ---@return any address
+  ---@return any h These three are for is_unchanged.
+  ---@return any storage
+  ---@return integer? changes
   local function locate(t, needs, ndim, i, j, k, l)
     if ndim < 1 or ndim > 4 or real_metatable(t) ~= metatable then
       return nil
     end
     local h = cast(handle_type, t) --[[@as any]]
-    local flags = tonumber(band(h.flags, 0xffffff)) --[[@as integer]]
-    local element = elements[band(flags, 0xff00)]
-    if band(flags, needs + 0xff) ~= needs + ndim or not element or h.state.is_unusual ~= 0 then
+    local link = h.state.is_unusual == 0 and h.link
+    local storage = link and h.seal ~= 0 and link.storage
+    if not storage or h.seal == 0 then
       return nil
     end
-    local storage, dims = h.link.storage, band(flags, OUTGROWN) == 0 and h.room or h.outgrown
+    local changes, direct_bytes = storage.changes, storage.direct_bytes
+    local data = h.seal ~= 0 and storage.data
+    local flags = tonumber(band(h.flags, 0xffffff)) --[[@as integer]]
+    local element = elements[band(flags, 0xff00)]
+    if band(flags, needs + 0xff) ~= needs + ndim or not element or not data then
+      return nil
+    end
+    local dims = band(flags, OUTGROWN) == 0 and h.room or h.outgrown
     local a = distance(dims, ndim, 0, i)
     local b = ndim < 2 and 0 or distance(dims, ndim, 1, j)
     local c = ndim < 3 and 0 or distance(dims, ndim, 2, k)
     local d = ndim < 4 and 0 or distance(dims, ndim, 3, l)
-    if a and b and c and d and h.end_byte <= storage.direct_bytes then
-      return element, storage.data, h.offset + alias_guard(element.class) + a + b + c + d
+    if a and b and c and d and h.end_byte <= direct_bytes then
+      local at = h.offset + alias_guard(element.class) + a + b + c + d
+      return element, cast(element.pointer, data) + at, h, storage, changes
     end
+  end
+
+  local function is_unchanged(h, storage, changes)
+    return h.seal ~= 0 and storage.changes == changes
   end
 
   ---LuaJIT keeps its type tags in negative NaNs, and the FFI would load one as it is.
   ---@param element table
   ---@return boolean
-  local function is_negative_nan(element, data, at)
-    return element.class == "single" and bxor(cast(words, data)[at], SIGN) > 0x7f800000
-      or element.class == "twice" and bxor(cast(words, data + 4)[at * 2], SIGN) >= 0x7ff00000
+  local function is_negative_nan(element, bits)
+    return element.class == "single" and bxor(bits[0], SIGN) > 0x7f800000
+      or element.class == "twice" and bxor(bits[1], SIGN) >= 0x7ff00000
   end
 
   ---@param element table
@@ -143,11 +164,16 @@ return function(ffi, lt, internals)
 
   ---@return number|boolean|nil
   local function read(t, ndim, i, j, k, l)
-    local element, data, at = locate(t, 0, ndim, i, j, k, l)
-    if not element or is_negative_nan(element, data, at) then
+    local element, address, h, storage, changes = locate(t, 0, ndim, i, j, k, l)
+    local bits = element and cast(words, address)
+    if not element or not is_unchanged(h, storage, changes) or is_negative_nan(element, bits) then
       return nil
     end
-    local value = tonumber(cast(element.pointer, data)[at])
+    -- Leaving a trace at that branch may run the collector too.
+    local value = is_unchanged(h, storage, changes) and tonumber(address[0])
+    if not value then
+      return nil
+    end
     if element.is_bool then
       return value ~= 0
     elseif not is_exact(element, value) then
@@ -158,7 +184,7 @@ return function(ffi, lt, internals)
 
   ---@return boolean is_done
   local function write(t, value, ndim, i, j, k, l)
-    local element, data, at = locate(t, WRITABLE, ndim, i, j, k, l)
+    local element, address, h, storage, changes = locate(t, WRITABLE, ndim, i, j, k, l)
     if not element or type(value) ~= (element.is_bool and "boolean" or "number") then
       return false
     end
@@ -166,11 +192,13 @@ return function(ffi, lt, internals)
       and element.class ~= "twice"
       and not element.is_bool
     if
-      is_integer and not (is_exact(element, value) and tonumber(cast(element.type, value)) == value)
+      is_integer
+        and not (is_exact(element, value) and tonumber(cast(element.type, value)) == value)
+      or not is_unchanged(h, storage, changes)
     then
       return false
     end
-    cast(element.pointer, data)[at] = value
+    address[0] = value
     return true
   end
 
@@ -208,11 +236,4 @@ return function(ffi, lt, internals)
   end
 
   lt.get, lt.set = methods.get, methods.set
-
-  ---Until it is compiled, the code above allocates between its checks and its access. A hostile
-  ---script's finalizer could free the tensor there, so a sandbox goes straight to C.
-  function internals.helpers.leave_fast_access()
-    methods.get, methods.set, lt.get, lt.set = slow_get, slow_set, slow_get, slow_set
-    metatable.__index, metatable.__newindex = slow_index, slow_new_index
-  end
 end
