@@ -119,6 +119,80 @@ describe("lt.fuse", function()
     assert.is_true(lt.stack(ours):equal(lt.stack(theirs)))
   end)
 
+  it("splits a value whose parts were stored after it was recorded", function()
+    local function total()
+      local inputs, parts, sum = {}, {}, 0
+      for i = 1, 12 do
+        inputs[i] = lt.full({ 5 }, i)
+        sum = sum + inputs[i]
+      end
+      for i = 1, 6 do
+        parts[i] = inputs[i] * 2
+        sum = sum + parts[i]
+      end
+      for i, part in ipairs(parts) do
+        assert.equal(2 * i, part[1])
+      end
+      return sum
+    end
+    assert.same(total():totable(), lt.fuse(total)():totable())
+  end)
+
+  it("takes thousands of tensors and results", function()
+    local function rows(matrix)
+      local scaled, shifted, doubled, first = {}, {}, {}, matrix[1]
+      for i = 1, #matrix do
+        scaled[i] = first * i
+      end
+      for i = 1, #matrix do
+        shifted[i] = scaled[i] + 1
+      end
+      for i = 1, #matrix do
+        doubled[i] = matrix[i]:add_(scaled[i][1]) * 2
+      end
+      return shifted, doubled
+    end
+    local ours = lt.rand(2000, 3)
+    local theirs = ours:clone()
+    local actual, expected = { lt.fuse(rows)(ours) }, { rows(theirs) }
+    for i = 1, 2 do
+      assert.is_true(lt.stack(actual[i]):equal(lt.stack(expected[i])))
+    end
+    assert.is_true(ours:equal(theirs))
+  end)
+
+  it("has the collector answer for temporaries that became ordinary tensors", function()
+    local a, most = lt.ones(250000), 0
+    local before = helpers.usage().allocated
+    local fused = lt.fuse(function()
+      (a * 2):set(1, 0)
+    end)
+    for _ = 1, 150 do
+      fused()
+      most = math.max(most, lt.memory_stats().allocated - before)
+    end
+    assert.is_true(most < 64e6, most)
+  end)
+
+  for name, arguments in pairs {
+    get = { 1 },
+    set = { 1, 0 },
+    data_ptr = {},
+    is_ready = {},
+    resize_ = { { COUNT + 1 } },
+  } do
+    it("collects garbage to make room for " .. name, function()
+      local a = lt.ones(COUNT)
+      local fused = lt.fuse(function()
+        for _ = 1, 10 do
+          lt[name](a * 2, helpers.unpack(arguments))
+        end
+        return true
+      end)
+      assert.is_true(within(4 * BYTES, fused))
+    end)
+  end
+
   it("keeps the old value of what is overwritten", function()
     local a, b = lt.tensor { 1, 2 }, lt.tensor { 3, 4 }
     local doubled = lt.fuse(function()
@@ -169,13 +243,33 @@ describe("lt.fuse", function()
     assert.same({ 2, 2, 2 }, a:totable())
   end)
 
-  it("raises when a result does not fit, and leaks nothing", function()
+  it("raises when a result does not fit, but makes its writes and leaks nothing", function()
     local a = lt.ones(COUNT)
     local before = helpers.usage()
     helpers.raises(function()
-      within(1024, lt.fuse(lt.neg), a)
+      within(
+        1024,
+        lt.fuse(function()
+          return -a:add_(1)
+        end)
+      )
     end, "fuse: out of memory on cpu")
     assert.same(before, helpers.usage())
+    assert.equal(2 * COUNT, a:sum())
+  end)
+
+  it("fails rather than read foreign memory that it had no room to be done with", function()
+    local backing = lt.ones(COUNT)
+    local lent = lt.from_blob(backing:data_ptr(), { COUNT }, { dtype = "float32" })
+    helpers.raises(
+      lt.fuse(function()
+        local doubled = lent * 2
+        within(1024, lent.free, lent)
+        return doubled
+      end),
+      "fuse: the storage was revoked"
+    )
+    assert.equal(COUNT, backing:sum())
   end)
 
   for _, ending in ipairs { "free", "revoke" } do

@@ -14,6 +14,7 @@ static lt_tensor element_of(const ltl_handle *h, int64_t offset) {
 }
 
 LT_NOINLINE static lt_scalar read_through_core(lua_State *L, const ltl_handle *h, int64_t offset) {
+  ltl_catch_up(L, h, false);
   lt_tensor element = element_of(h, offset);
   lt_element bytes;
   ltl_check_status(L, lt_read_element(&h->state->ctx, &element, &bytes));
@@ -38,6 +39,7 @@ static void check_writable(lua_State *L, ltl_handle *h) {
 LT_NOINLINE static void write_through_core(lua_State *L, ltl_handle *h, int64_t offset,
                                            lt_scalar value) {
   check_writable(L, h);
+  ltl_catch_up(L, h, true);
   lt_tensor element = element_of(h, offset);
   ltl_check_status(L, lt_write_element(&h->state->ctx, &element, value));
 }

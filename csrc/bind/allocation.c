@@ -113,11 +113,11 @@ static void attach_late_memory(lua_State *L, ltl_handle *h, int64_t nbytes) {
 
 static void attach_deferred(lua_State *L, ltl_handle *h, lt_pool *pool, int64_t nbytes) {
   ltl_link *link = ltl_check_new_link(L, h->state);
-  lt_status status =
-      lt_fusion_new_storage(&h->state->ctx, &LT_POOL_SOURCE(pool), nbytes, &link->storage);
+  link->watcher.notify = ltl_weigh_former_temporary;
+  lt_status status = lt_fusion_new_storage(&h->state->ctx, &LT_POOL_SOURCE(pool), nbytes,
+                                           &link->watcher, &link->storage);
   if (status != LT_OK) ltl_discard_link(h->state, link);
   ltl_check_status(L, status);
-  link->is_unweighed = true;
   ltl_attach(h, link);
 }
 
@@ -219,7 +219,7 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
   ltl_state *state = h->state;
   lt_storage *storage = h->link->storage;
   if (storage->is_readonly) ltl_raise(L, "the storage is read-only, and cannot be resized");
-  ltl_check_status(L, ltl_settle(state, storage));
+  ltl_catch_up(L, h, true);
   int64_t growth = lt_max(nbytes - storage->nbytes, 0);
   bool is_held = lt_storage_is_exported(storage) || lt_storage_is_shared(storage);
   if (is_held && lt_storage_is_resizable(storage)) ltl_collect(L, state);

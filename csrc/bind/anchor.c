@@ -143,7 +143,7 @@ static void stop_watching(ltl_link *link) {
 
 static void end_memory(ltl_link *link) {
   stop_watching(link);
-  ltl_settle_foreign(link);
+  ltl_settle_ending(link);
   lt_storage_revoke(link->storage, true);
 }
 

@@ -146,6 +146,7 @@ static int l_pin_memory(lua_State *L) {
 
 static int l_pin_in_place(lua_State *L) {
   lt_tensor t;
+  ltl_catch_up(L, check_pinnable(L, &t), true);
   lt_context *ctx = &check_pinnable(L, &t)->state->ctx;
   ltl_check_status(L, lt_tensor_enter(ctx, &t));
   lt_status status = lt_storage_pin(ctx, t.storage);

@@ -44,7 +44,7 @@ static void set_innermost(lua_State *L, ltl_state *state, int index) {
 bool ltl_select_fused_call(lua_State *L, ltl_state *state) {
   fusing *f = find_recording(L, state);
   if (f) lt_fusion_select(&state->ctx, &f->call);
-  return f != NULL;
+  return f && !lt_fusion_is_full(&state->ctx);
 }
 
 /* Temporaries that the script has dropped keep buffers alive until they are collected. */
@@ -59,22 +59,41 @@ void ltl_pace_fused_call(lua_State *L, ltl_state *state) {
   if (pacer->floor == pacer->live) ltl_pacer_weigh(pacer, &f->ballast, 0);
 }
 
-static void keep(const lt_fused_call *call, const ltl_handle *h, bool for_good) {
-  ltl_link *link = h->link;
+void ltl_weigh_former_temporary(lt_watcher *watcher) {
+  ltl_link *link = LT_OWNER(watcher, ltl_link, watcher);
   int64_t weight = link->storage->nbytes + LTL_STORAGE_OVERHEAD;
-  lt_fusion_keep(call, link->storage, for_good);
-  if (!link->is_unweighed) return;
-  link->is_unweighed = false;
-  ltl_pacer_weigh(&h->state->pacer, link, weight);
-  h->state->pacer.debt += weight;
+  ltl_pacer_weigh(&link->state->pacer, link, weight);
+  link->state->pacer.debt += weight;
 }
 
-void ltl_keep_temporary(const ltl_handle *h) { keep(NULL, h, true); }
+void ltl_catch_up_slowly(lua_State *L, const ltl_handle *h, bool writes) {
+  lt_context *ctx = &h->state->ctx;
+  lt_status status;
+  int attempt = 0;
+  do {
+    if (!ltl_is_live(h)) ltl_check_usable(L, h);
+    lt_storage *storage = h->link->storage;
+    if (!ctx->fusion || storage->phase != LT_LIVE) return;
+    ltl_select_streams(L, h->state);
+    status = lt_fusion_settle(ctx, storage, writes);
+  } while (ltl_makes_room(L, status, attempt++));
+  ltl_check_status(L, status);
+}
+
+void ltl_flush(lua_State *L, bool with_temporaries) {
+  lt_status status;
+  int attempt = 0;
+  do {
+    ltl_select_streams(L, ltl_state_of(L));
+    status = lt_fusion_flush(ltl_context(L), with_temporaries);
+  } while (ltl_makes_room(L, status, attempt++));
+  ltl_check_status(L, status);
+}
 
 static void keep_if_handle(lua_State *L, int index, const fusing *f) {
   const ltl_handle *h = ltl_to_live(L, index, LTL_TENSOR);
   if (!h) h = ltl_to_live(L, index, LTL_STORAGE);
-  if (h) keep(&f->call, h, false);
+  if (h) lt_fusion_keep(&f->call, h->link->storage, false);
 }
 
 static void keep_results(lua_State *L, int first, int last, const fusing *f) {

@@ -17,27 +17,32 @@ static inline bool ltl_is_fusing(lua_State *L, ltl_state *state) {
 /* Has the collector answer for the memory that the running fused call has taken. */
 void ltl_pace_fused_call(lua_State *L, ltl_state *state);
 
-/* For t:keep(). */
-void ltl_keep_temporary(const ltl_handle *h);
+/* For the watcher of a link whose storage starts as a temporary. */
+void ltl_weigh_former_temporary(lt_watcher *watcher);
 
-/* Before a storage's memory goes or moves. */
-static inline lt_status ltl_settle(ltl_state *state, lt_storage *storage) {
-  return state->ctx.fusion ? lt_fusion_settle(&state->ctx, storage, true) : LT_OK;
+void ltl_catch_up_slowly(lua_State *L, const ltl_handle *h, bool writes);
+
+/* Runs the fused work that an access depends on. Entering the storage would too, but this can
+ * collect garbage to make room for it. So it may run Lua, and raises if that frees `h`. */
+static inline void ltl_catch_up(lua_State *L, const ltl_handle *h, bool writes) {
+  if (h->state->ctx.fusion) ltl_catch_up_slowly(L, h, writes);
 }
 
-/* For a link that is ending: its owner may take the memory back as soon as it has. On failure the
- * work that needed it fails later. */
-static inline void ltl_settle_foreign(const ltl_link *link) {
+/* For a link that is ending. The owner of foreign memory may take it back as soon as it has, so
+ * work that needs it and cannot run now must fail later. */
+static inline void ltl_settle_ending(const ltl_link *link) {
+  lt_context *ctx = &link->state->ctx;
   lt_storage *storage = link->storage;
-  if (!link->state->ctx.fusion || storage->source.allocator == &lt_pool_allocator) return;
-  if (storage->phase == LT_LIVE) lt_fusion_settle(&link->state->ctx, storage, true);
+  if (!ctx->fusion) return;
+  if (storage->temporary) lt_temporary_disown(storage->temporary);
+  if (storage->source.allocator == &lt_pool_allocator || storage->phase != LT_LIVE) return;
+  bool has_settled = lt_fusion_settle(ctx, storage, true) == LT_OK;
+  if (!has_settled && !storage->deleter && !link->came_from_share)
+    lt_storage_revoke(storage, false);
 }
 
-/* Before a script waits for work, or chooses where it runs. */
-static inline void ltl_flush(lua_State *L, bool with_temporaries) {
-  ltl_select_streams(L, ltl_state_of(L));
-  ltl_check_status(L, lt_fusion_flush(ltl_context(L), with_temporaries));
-}
+/* Before a script waits for work, or chooses where it runs. May run Lua. */
+void ltl_flush(lua_State *L, bool with_temporaries);
 
 /* begin_fusion(memo) gives a call, and the one around it. end_fusion(call, outer, memo, pcall(...))
  * gives the results or raises. A memo comes from new_memo(). */

@@ -78,7 +78,9 @@ static int l_graph(lua_State *L) {
   bool has_run = lua_pcall(L, lua_gettop(L) - FUNCTION, LUA_MULTRET, 0) == 0;
   state->recordings--;
   lt_context failure;
-  lt_status status = lt_graph_end(ctx);
+  /* A fused call that has yielded meanwhile belongs to the graph so far. */
+  lt_status flushed = lt_fusion_flush(ctx, true), status = lt_graph_end(ctx);
+  if (status == LT_OK) status = flushed;
   if (status != LT_OK) failure = *ctx; /* deleters are about to run */
   object->release = free_graph;
   lua_checkstack(L, LUA_MINSTACK);

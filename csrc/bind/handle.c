@@ -86,7 +86,7 @@ inline void ltl_discard_link(ltl_state *state, ltl_link *link) {
   ltl_pacer_weigh(&state->pacer, link, 0);
   lt_list_remove(&state->links, &link->in_state);
   lt_storage *storage = link->storage;
-  if (storage) ltl_settle_foreign(link);
+  if (storage) ltl_settle_ending(link);
   lt_recycler_put(&state->spare_links, link, sizeof *link);
   if (storage) lt_storage_release(&state->ctx, storage);
 }

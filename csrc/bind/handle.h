@@ -15,7 +15,7 @@ typedef struct ltl_link {
   int64_t handles;
   int64_t weight; /* the bytes that the pacer counts for it */
   lt_node in_state;
-  bool came_from_share, is_unweighed;
+  bool came_from_share;
 
   /* The memory depends on Lua objects, which each handle keeps alive: see anchor.h. */
   bool is_anchored;

@@ -31,7 +31,7 @@ int ltl_keep(lua_State *L) {
   ltl_check_no_more(L, 1);
   if (!ltl_is_live(h)) ltl_check_usable(L, h);
   h->is_kept = true;
-  ltl_keep_temporary(h);
+  lt_fusion_keep(NULL, h->link->storage, true);
   lua_settop(L, 1);
   return 1;
 }
@@ -50,10 +50,12 @@ static int l_share(lua_State *L) {
   ltl_check_status(L, lt_token_choose(&state->ctx, &token));
   lua_pushstring(L, token.chars);
   const ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
+  ltl_catch_up(L, h, true);
   ltl_anchor_lease(L, 1, h);
   lt_tensor t;
   ltl_unpack(h, &t);
-  lt_status status = ltl_settle(state, t.storage);
+  /* Again, for what a finalizer has recorded since. */
+  lt_status status = state->ctx.fusion ? lt_fusion_settle(&state->ctx, t.storage, true) : LT_OK;
   if (status == LT_OK) status = lt_share_new(&state->ctx, &t, &token);
   if (status != LT_OK && h->link->is_anchored) {
     ltl_get_user_value(L, 1);

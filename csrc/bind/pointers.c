@@ -1,6 +1,6 @@
 /* Addresses for foreign code, and the guard before a call to it. */
 #include "bind/api.h"
-#include "bind/handle.h"
+#include "bind/fuse.h"
 #include "bind/options.h"
 #include "core/backend.h"
 
@@ -8,6 +8,7 @@
  * top of the stack, exports the storage to it. */
 static void *expose(lua_State *L, ltl_kind kind, ltl_handle *hold) {
   const ltl_handle *h = ltl_check(L, 1, kind);
+  ltl_catch_up(L, h, true);
   lt_context *ctx = &h->state->ctx;
   lt_storage *storage = h->link->storage;
   ltl_check_status(L, lt_storage_enter(ctx, storage, h->end));

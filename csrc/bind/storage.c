@@ -77,8 +77,8 @@ static int l_revoke(lua_State *L) {
   if (!ltl_is_live(h)) ltl_check_usable(L, h);
   ltl_state *state = h->state;
   ltl_check_open(L, state);
+  ltl_catch_up(L, h, true);
   ltl_link *link = h->link;
-  if (link->storage->phase == LT_LIVE) ltl_check_status(L, ltl_settle(state, link->storage));
   bool is_released = lt_storage_revoke(link->storage, false);
   if (link->is_anchored) {
     ltl_get_user_value(L, 1);

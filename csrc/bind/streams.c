@@ -38,9 +38,9 @@ int ltl_enter_stream(lua_State *L) {
   lua_createtable(L, OUTER, 0);
   lt_stream *names = ltl_new_userdata(L, sizeof state->ctx.streams, false);
   lua_rawseti(L, 2, NAMES);
+  ltl_flush(L, false);
   lt_stream stream = check_stream(L, 1);
   ltl_check_status(L, lt_stream_check(&state->ctx, stream));
-  ltl_flush(L, false);
   ltl_copy_streams(L, state);
   memcpy(names, state->ctx.streams, sizeof state->ctx.streams);
   names[lt_stream_device(stream)] = stream;
@@ -133,9 +133,9 @@ static int l_query_stream(lua_State *L) { return reach_stream(L, false); }
 
 static int l_wait(lua_State *L) {
   lt_context *ctx = ltl_context(L);
+  ltl_flush(L, false);
   lt_stream stream = check_stream(L, 1);
   ltl_check_no_more(L, 2);
-  ltl_flush(L, false);
   if (ltl_to_object(L, 2, LTL_EVENT)) {
     ltl_check_status(
         L, lt_stream_follow_event(ctx, stream, &ltl_check_object(L, 2, LTL_EVENT)->event));
@@ -205,10 +205,10 @@ static lt_stream innermost_stream(lua_State *L) {
 }
 
 static int l_record(lua_State *L) {
+  ltl_flush(L, false);
   lt_event *event = check_event(L, 1);
   ltl_check_no_more(L, 2);
   lt_stream stream = lua_isnoneornil(L, 2) ? innermost_stream(L) : check_stream(L, 2);
-  ltl_flush(L, false);
   ltl_check_status(L, lt_event_record(ltl_context(L), event, stream));
   lua_settop(L, 1);
   return 1;
@@ -246,6 +246,7 @@ const luaL_Reg ltl_stream_functions[] = {
 static int l_is_ready(lua_State *L) {
   ltl_check_no_more(L, 1);
   const ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
+  ltl_catch_up(L, h, false);
   lt_context *ctx = &h->state->ctx;
   lt_storage *storage = h->link->storage;
   bool is_ready = true;
@@ -261,6 +262,7 @@ static int l_is_ready(lua_State *L) {
 static int l_record_stream(lua_State *L) {
   ltl_check_no_more(L, 2);
   const ltl_handle *h = ltl_check(L, 1, LTL_TENSOR);
+  ltl_catch_up(L, h, true);
   lt_stream stream = check_stream(L, 2);
   lt_context *ctx = &h->state->ctx;
   lt_storage *storage = h->link->storage;

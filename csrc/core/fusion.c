@@ -22,6 +22,8 @@ lt_status lt_fusion_begin(lt_context *ctx, lt_fused_call *call, lt_fusion_memo m
 
 void lt_fusion_select(lt_context *ctx, lt_fused_call *call) { ctx->fusion->selected = call; }
 
+bool lt_fusion_is_full(const lt_context *ctx) { return ctx->fusion->leaf_count > LT_MOST_LEAVES; }
+
 static void give_to(lt_fused_call *call, lt_temporary *temporary) {
   temporary->call = call;
   temporary->is_returned = false;
@@ -29,14 +31,14 @@ static void give_to(lt_fused_call *call, lt_temporary *temporary) {
 }
 
 lt_status lt_fusion_new_storage(lt_context *ctx, const lt_source *source, int64_t nbytes,
-                                lt_storage **out) {
+                                lt_watcher *owner, lt_storage **out) {
   lt_temporary *temporary = lt_recycler_take(&ctx->fusion->spare_temporaries, sizeof *temporary);
   lt_status status = temporary ? lt_storage_new_deferred(ctx, source, nbytes, out) : no_memory(ctx);
   if (status != LT_OK) {
     free(temporary);
     return status;
   }
-  *temporary = (lt_temporary){ctx->fusion, .storage = *out};
+  *temporary = (lt_temporary){ctx->fusion, .storage = *out, .owner = owner};
   give_to(ctx->fusion->selected, temporary);
   (*out)->temporary = temporary;
   return LT_OK;
@@ -47,6 +49,13 @@ void lt_temporary_forget(lt_temporary *temporary) {
   lt_list_remove(&temporary->call->temporaries, &temporary->node);
   lt_temporary_set(temporary, NULL);
   lt_recycler_put(&temporary->fusion->spare_temporaries, temporary, sizeof *temporary);
+}
+
+void lt_temporary_disown(lt_temporary *temporary) { temporary->owner = NULL; }
+
+static void make_ordinary(lt_temporary *temporary) {
+  if (temporary->owner) temporary->owner->notify(temporary->owner);
+  lt_temporary_forget(temporary);
 }
 
 /* By address, since two storages may wrap one buffer. */
@@ -65,6 +74,8 @@ static lt_value *find_leaf_in(const lt_fusion *fusion, const lt_storage *storage
 
 lt_status lt_fusion_settle(lt_context *ctx, lt_storage *storage, bool writes) {
   lt_fusion *fusion = ctx->fusion;
+  /* A stored value is a leaf too, for as long as another waits to be made from it. */
+  if (fusion->leaf_count > 2 * LT_MOST_LEAVES) LT_TRY(lt_fusion_flush(ctx, true));
   if (storage->temporary) LT_TRY(lt_temporary_store(storage->temporary));
   if (storage->is_deferred) LT_TRY(lt_storage_fill_in(ctx, storage));
   bool must_commit = writes && fusion->write_count > 0 && find_leaf_in(fusion, storage);
@@ -76,7 +87,7 @@ lt_status lt_fusion_settle(lt_context *ctx, lt_storage *storage, bool writes) {
   for (lt_value *leaf; (leaf = find_leaf_in(fusion, storage));) {
     LT_TRY(lt_value_preserve(fusion, leaf));
   }
-  if (storage->temporary) lt_temporary_forget(storage->temporary);
+  if (storage->temporary) make_ordinary(storage->temporary);
   return LT_OK;
 }
 
@@ -101,10 +112,10 @@ static bool is_wanted(const lt_temporary *temporary) {
 }
 
 /* They are marked at once, since the collector may run before the call ends. */
-static void drop_unwanted_values(lt_context *ctx, lt_fused_call *call) {
+static void drop_values(lt_context *ctx, lt_fused_call *call, bool wanted_too) {
   for (lt_node *node = call->temporaries.first; node; node = node->next) {
     lt_temporary *temporary = LT_OWNER(node, lt_temporary, node);
-    if (is_wanted(temporary) || !temporary->value) continue;
+    if (!temporary->value || (is_wanted(temporary) && !wanted_too)) continue;
     lt_temporary_set(temporary, NULL);
     lt_storage_discard(ctx, temporary->storage);
   }
@@ -112,13 +123,15 @@ static void drop_unwanted_values(lt_context *ctx, lt_fused_call *call) {
 
 lt_status lt_fusion_finish(lt_context *ctx, lt_fused_call *call) {
   lt_fusion_select(ctx, call);
-  drop_unwanted_values(ctx, call);
+  drop_values(ctx, call, false);
   return lt_fusion_commit(ctx->fusion, call);
 }
 
 void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer) {
   lt_fusion *fusion = ctx->fusion;
-  drop_unwanted_values(ctx, call);
+  drop_values(ctx, call, !outer);
+  /* Results that did not fit must not take the writes with them. */
+  if (!outer && fusion->write_count > 0) lt_fusion_commit(fusion, NULL);
   while (!outer && fusion->write_count > 0) lt_fusion_drop_write(fusion, fusion->write_count - 1);
   while (call->temporaries.first) {
     lt_temporary *temporary = LT_OWNER(call->temporaries.first, lt_temporary, node);
@@ -130,8 +143,12 @@ void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer) {
       continue;
     }
     bool has_values = !temporary->value && !storage->is_deferred;
-    if (!has_values || (!is_wanted(temporary) && !is_in_use)) lt_storage_discard(ctx, storage);
-    lt_temporary_forget(temporary);
+    if (has_values && (is_wanted(temporary) || is_in_use)) {
+      make_ordinary(temporary);
+    } else {
+      lt_storage_discard(ctx, storage);
+      lt_temporary_forget(temporary);
+    }
   }
   lt_list_remove(&fusion->calls, &call->node);
   fusion->selected = outer;

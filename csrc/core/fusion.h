@@ -23,9 +23,14 @@ lt_status lt_fusion_begin(lt_context *ctx, lt_fused_call *call, lt_fusion_memo m
 /* Chooses the open call that owns what is recorded next. */
 void lt_fusion_select(lt_context *ctx, lt_fused_call *call);
 
-/* A storage for a result, which gets memory only if its values are ever needed there. */
+/* If so, work had better run at once: storing or dropping temporaries makes room again. */
+bool lt_fusion_is_full(const lt_context *ctx);
+
+/* A storage for a result, which gets memory only if its values are ever needed there. `owner` is
+ * told if it becomes an ordinary storage, unless it has disowned it by then. */
 lt_status lt_fusion_new_storage(lt_context *ctx, const lt_source *source, int64_t nbytes,
-                                lt_storage **out);
+                                lt_watcher *owner, lt_storage **out);
+void lt_temporary_disown(lt_temporary *temporary);
 
 /* These check what their eager forms do. The target has elements, and all is on one device. */
 lt_status lt_fusion_apply(lt_context *ctx, const lt_expression *expression,

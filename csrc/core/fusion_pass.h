@@ -17,7 +17,7 @@ typedef struct lt_pass {
   lt_tensor operands[LT_MAX_OPERANDS];
 } lt_pass;
 
-/* Gives false if they are too much for one pass, which a single one never is. Any leaf that
+/* Gives false if they are too much for one pass, which a shortened one never is. Any leaf that
  * overlaps a target must be identical to it. */
 bool lt_pass_plan(lt_pass *pass, lt_fusion *fusion, const lt_write *outputs, int count);
 

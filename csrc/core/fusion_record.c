@@ -17,6 +17,13 @@ static lt_value *see_through_write(lt_fusion *fusion, const lt_write *write, con
   return lt_value_view(fusion, write->value, &within);
 }
 
+/* A pass would refuse it too, but would take the writes that share the pass with it. */
+static lt_status check_written(lt_fusion *fusion, const lt_storage *storage) {
+  if (storage->uses.wanting != LT_WANTS_REPLAY || fusion->ctx->capture) return LT_OK;
+  LT_TRY(lt_fusion_commit(fusion, NULL));
+  return storage->uses.wanting ? lt_refuse_unwritten(fusion->ctx, &storage->uses) : LT_OK;
+}
+
 /* What `t` holds by now, in a shape that it broadcasts to. */
 static lt_status read_value(lt_fusion *fusion, const lt_tensor *t, const lt_dims *shape,
                             lt_value **out) {
@@ -40,6 +47,7 @@ static lt_status read_value(lt_fusion *fusion, const lt_tensor *t, const lt_dims
     if ((*out = see_through_write(fusion, &fusion->writes[w], t, &spread))) return LT_OK;
     LT_TRY(lt_fusion_commit(fusion, NULL));
   }
+  LT_TRY(check_written(fusion, t->storage));
   *out = lt_value_leaf(fusion, &spread);
   return check_made(fusion, *out);
 }
@@ -55,21 +63,9 @@ static void absorb_casts(lt_fusion *fusion, lt_value *value) {
   }
 }
 
-/* Splits a long chain, by storing the inputs that have the most behind them. */
 static lt_status shorten(lt_fusion *fusion, lt_value *value) {
   absorb_casts(fusion, value);
-  for (;;) {
-    lt_value_measure(fusion, value);
-    if (value->steps <= LT_VALUE_STEPS && value->leaves <= LT_VALUE_LEAVES) return LT_OK;
-    lt_value *largest = NULL;
-    for (int i = 0; i < LT_MAX_INPUTS; i++) {
-      lt_value *input = value->inputs[i];
-      if (!input || lt_value_is_leaf(input)) continue;
-      if (!largest || input->steps + input->leaves > largest->steps + largest->leaves)
-        largest = input;
-    }
-    LT_TRY(lt_value_store(fusion, largest));
-  }
+  return lt_value_shorten(fusion, value);
 }
 
 /* Releases the value on failure. */

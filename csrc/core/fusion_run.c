@@ -3,6 +3,7 @@
 #include "core/fusion_pass.h"
 
 #define MOST_OUTPUTS (LT_MAX_OPERANDS / 2)
+#define MOST_CANDIDATES 64
 
 static void count_allocation(const lt_fusion *fusion, int64_t nbytes) {
   if (fusion->selected) fusion->selected->allocated += nbytes;
@@ -70,6 +71,7 @@ static lt_status add_temporary(batch *b, lt_temporary *temporary) {
 
 /* A leaf that the batch overwrites, and that something else still wants. */
 static lt_value *find_endangered(const lt_pass *pass, const batch *b) {
+  if (b->temporaries[0]) return NULL; /* writes come first, and a temporary's memory is new */
   for (lt_node *node = pass->fusion->leaves.first; node; node = node->next) {
     lt_value *leaf = LT_OWNER(node, lt_value, in_leaves);
     for (int k = 0; k < b->count && lt_pass_leaves_wanting(pass, leaf); k++) {
@@ -83,7 +85,10 @@ static lt_value *find_endangered(const lt_pass *pass, const batch *b) {
 static lt_status run_batch(lt_fusion *fusion, batch *b) {
   lt_pass pass;
   for (;;) {
-    while (!lt_pass_plan(&pass, fusion, b->outputs, b->count)) b->count--;
+    while (!lt_pass_plan(&pass, fusion, b->outputs, b->count)) {
+      if (b->count > 1) b->count--;
+      else LT_TRY(lt_value_shorten(fusion, b->outputs[0].value));
+    }
     lt_value *leaf = find_endangered(&pass, b);
     if (!leaf) break;
     LT_TRY(lt_value_preserve(fusion, leaf));
@@ -117,6 +122,21 @@ lt_status lt_value_store(lt_fusion *fusion, lt_value *value) {
   lt_status status = run_batch(fusion, &b);
   lt_storage_release(fusion->ctx, buffer->storage);
   return status;
+}
+
+lt_status lt_value_shorten(lt_fusion *fusion, lt_value *value) {
+  for (;;) {
+    lt_value_measure(fusion, value);
+    if (value->steps <= LT_VALUE_STEPS && value->leaves <= LT_VALUE_LEAVES) return LT_OK;
+    lt_value *largest = NULL;
+    for (int i = 0; i < LT_MAX_INPUTS; i++) {
+      lt_value *input = value->inputs[i];
+      if (!input || lt_value_is_leaf(input)) continue;
+      if (!largest || input->steps + input->leaves > largest->steps + largest->leaves)
+        largest = input;
+    }
+    LT_TRY(lt_value_store(fusion, largest));
+  }
 }
 
 void lt_fusion_drop_write(lt_fusion *fusion, int index) {
@@ -154,8 +174,14 @@ static lt_status uncross(lt_fusion *fusion, lt_fused_call *call) {
   return LT_OK;
 }
 
+static lt_node *skip_stored(lt_node *node) {
+  while (node && !LT_OWNER(node, lt_temporary, node)->value) node = node->next;
+  return node;
+}
+
 lt_status lt_fusion_commit(lt_fusion *fusion, lt_fused_call *call) {
   LT_TRY(uncross(fusion, call));
+  lt_node *oldest = call ? call->temporaries.first : NULL;
   for (;;) {
     batch b;
     int written[MOST_OUTPUTS], write_count = b.count = 0;
@@ -164,10 +190,10 @@ lt_status lt_fusion_commit(lt_fusion *fusion, lt_fused_call *call) {
       lt_tensor_assign(add_output(&b, fusion->writes[w].value, NULL), &fusion->writes[w].target);
       written[write_count++] = w;
     }
-    for (lt_node *node = call ? call->temporaries.first : NULL; node; node = node->next) {
+    lt_node *node = oldest = skip_stored(oldest);
+    for (int seen = 0; node && seen < MOST_CANDIDATES; seen++, node = skip_stored(node->next)) {
       lt_temporary *temporary = LT_OWNER(node, lt_temporary, node);
-      if (temporary->value && has_room_for(&b, temporary->value))
-        LT_TRY(add_temporary(&b, temporary));
+      if (has_room_for(&b, temporary->value)) LT_TRY(add_temporary(&b, temporary));
     }
     if (b.count == 0) return LT_OK;
     lt_status status = run_batch(fusion, &b);
@@ -208,6 +234,7 @@ lt_status lt_value_fold(lt_fusion *fusion, lt_value *value, lt_op fold, const lt
     lt_value *early = pass.operand_count == 1 ? pass.values[0] : find_worth_storing(&pass);
     if (!early) break;
     LT_TRY(lt_value_store(fusion, early));
+    LT_TRY(lt_value_shorten(fusion, value));
   }
   for (int v = 0; v < pass.value_count; v++) pass.values[v]->was_computed = true;
   return lt_pass_run(&pass, fold);

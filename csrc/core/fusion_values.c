@@ -48,6 +48,7 @@ lt_value *lt_value_step(lt_fusion *fusion, const lt_step *step, lt_device device
 static void let_go_of_sources(lt_fusion *fusion, lt_value *value) {
   if (lt_value_is_leaf(value)) {
     lt_list_remove(&fusion->leaves, &value->in_leaves);
+    fusion->leaf_count--;
     lt_storage_release(fusion->ctx, value->layout.storage);
   }
   for (int i = 0; i < LT_MAX_INPUTS; i++) {
@@ -67,6 +68,7 @@ void lt_value_move_to(lt_fusion *fusion, lt_value *value, const lt_tensor *t) {
   let_go_of_sources(fusion, value);
   lt_tensor_assign(&value->layout, t);
   lt_list_append(&fusion->leaves, &value->in_leaves);
+  fusion->leaf_count++;
   value->steps = value->cost = 0;
   value->leaves = 1;
 }

@@ -7,6 +7,9 @@
 
 #define LT_MAX_WRITES 16
 
+/* Most calls look through the leaves, so recording pauses while there are more than this. */
+#define LT_MOST_LEAVES 256
+
 /* A tree of this size always fits in a program, with a cast and a store after it. */
 #define LT_VALUE_STEPS (LT_MAX_STEPS - 4)
 #define LT_VALUE_LEAVES (LT_MAX_OPERANDS - 4)
@@ -43,7 +46,8 @@ struct lt_temporary {
   lt_fused_call *call;
   lt_node node;
   lt_storage *storage; /* not counted */
-  lt_value *value;     /* in row-major order; NULL once the storage holds it */
+  lt_watcher *owner;
+  lt_value *value; /* in row-major order; NULL once the storage holds it */
   bool is_returned, is_kept;
 };
 
@@ -58,7 +62,7 @@ struct lt_fusion {
   lt_fused_call *selected;
   uint64_t visits;
   lt_recycler spare_values, spare_temporaries;
-  int write_count;
+  int leaf_count, write_count;
   lt_write writes[LT_MAX_WRITES]; /* none overlaps another */
 };
 
@@ -96,6 +100,10 @@ bool lt_are_identical(const lt_tensor *a, const lt_tensor *b);
 
 lt_status lt_value_store(lt_fusion *fusion, lt_value *value);
 lt_status lt_temporary_store(lt_temporary *temporary);
+
+/* Makes a tree fit in a program, by storing the inputs that have the most behind them. One that did
+ * fit gains a leaf whenever a value inside it is stored. */
+lt_status lt_value_shorten(lt_fusion *fusion, lt_value *value);
 
 /* Gives a leaf a copy of its own. */
 lt_status lt_value_preserve(lt_fusion *fusion, lt_value *leaf);

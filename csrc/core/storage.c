@@ -201,6 +201,7 @@ lt_status lt_storage_new_deferred(lt_context *ctx, const lt_source *source, int6
 
 static lt_status fill_in(lt_context *ctx, lt_storage *storage) {
   const lt_source *source = &storage->source;
+  if (ctx->capture && source->device != LT_CPU && lt_graph_reuse_for(ctx, storage)) return LT_OK;
   lt_block block;
   LT_TRY(lt_budget_charge(ctx, source->device, storage->nbytes, 1));
   lt_status status = source->allocator->allocate(ctx, source->user, storage->nbytes, &block);

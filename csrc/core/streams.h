@@ -64,6 +64,9 @@ void lt_graph_note_birth(const lt_graph *graph, lt_storage *storage);
  */
 lt_storage *lt_graph_reuse(lt_graph *graph, const void *source_user, int64_t nbytes);
 
+/* Moves the memory of such a storage to one that has none yet, or gives false. */
+bool lt_graph_reuse_for(lt_context *ctx, lt_storage *deferred);
+
 /* Gives the number of the next random draw within the graph. */
 uint64_t lt_graph_count_draw(lt_graph *graph);
 

@@ -96,6 +96,18 @@ static held *add(lt_graph *graph, void *object, bool is_kernel) {
   return entry;
 }
 
+static void let_go(lt_context *ctx, lt_graph *graph, held *entry) {
+  lt_list_remove(&graph->holds, &entry->node);
+  tdelete(entry, &graph->by_address, compare_objects);
+  if (entry->is_kernel) {
+    lt_kernel_release(entry->object);
+  } else {
+    lt_storage_unexport(entry->object);
+    lt_storage_release(ctx, entry->object);
+  }
+  free(entry);
+}
+
 lt_status lt_graph_hold_kernel(lt_context *ctx, lt_graph *graph, lt_kernel *kernel) {
   if (find(graph, kernel)) return LT_OK;
   if (!add(graph, kernel, true)) return no_memory(ctx);
@@ -143,6 +155,23 @@ lt_storage *lt_graph_reuse(lt_graph *graph, const void *source_user, int64_t nby
     return storage;
   }
   return NULL;
+}
+
+bool lt_graph_reuse_for(lt_context *ctx, lt_storage *deferred) {
+  lt_graph *graph = ctx->capture;
+  lt_storage *spent = lt_graph_reuse(graph, deferred->source.user, deferred->nbytes);
+  if (!spent) return false;
+  bool is_held = lt_graph_hold_storage(ctx, graph, (lt_access){deferred, true}) == LT_OK;
+  if (is_held) {
+    deferred->data = spent->data;
+    deferred->capacity = spent->capacity;
+    deferred->uses = spent->uses;
+    deferred->is_deferred = false;
+    spent->is_deferred = true;
+    let_go(ctx, graph, find(graph, spent));
+  }
+  lt_storage_release(ctx, spent);
+  return is_held;
 }
 
 uint64_t lt_graph_count_draw(lt_graph *graph) { return graph->draws++; }
@@ -261,18 +290,7 @@ static void destroy_executable(void *copy) {
 
 void lt_graph_free(lt_context *ctx, lt_graph *graph) {
   if (graph->executable) lt_after_capture(destroy_executable, graph, sizeof *graph);
-  while (graph->holds.first) {
-    held *entry = LT_OWNER(graph->holds.first, held, node);
-    lt_list_remove(&graph->holds, &entry->node);
-    tdelete(entry, &graph->by_address, compare_objects);
-    if (entry->is_kernel) {
-      lt_kernel_release(entry->object);
-    } else {
-      lt_storage_unexport(entry->object);
-      lt_storage_release(ctx, entry->object);
-    }
-    free(entry);
-  }
+  while (graph->holds.first) let_go(ctx, graph, LT_OWNER(graph->holds.first, held, node));
   if (graph->generator) lt_storage_release(ctx, graph->generator);
   free(graph);
 }

@@ -115,6 +115,56 @@ gpu.describe("a fused function on a GPU", function()
     assert.same({ 5, 5, 5, 5 }, result:totable())
   end)
 
+  it("lets a graph use the memory of its freed results again", function()
+    local start = lt.zeros(1000, ON_GPU)
+    local step = lt.fuse(function(t)
+      return t + 1
+    end)
+    local before = helpers.usage "cuda"
+    local graph, result = lt.cuda.graph(function()
+      local t = start:clone()
+      for _ = 1, 20 do
+        local old = t
+        t = step(old)
+        old:free()
+      end
+      return t
+    end)
+    assert.equal(before.allocated + 2 * start:nbytes(), helpers.usage("cuda").allocated)
+    graph:replay()
+    assert.equal(20 * 1000, result:sum())
+    graph:free()
+    result:free()
+    assert.same(before, helpers.usage "cuda")
+  end)
+
+  if _VERSION ~= "Lua 5.1" or rawget(_G, "jit") then
+    it("gives a graph the work that it did before yielding in the capture", function()
+      local t = lt.zeros(2, ON_GPU)
+      local resume = coroutine.wrap(lt.fuse(function()
+        t:add_(1)
+        coroutine.yield()
+      end))
+      local graph = lt.cuda.graph(resume)
+      resume()
+      graph:replay()
+      graph:replay()
+      assert.same({ 2, 2 }, t:totable())
+    end)
+  end
+
+  it("refuses what a graph has yet to write at once, and keeps the writes before", function()
+    local t = lt.zeros(2, ON_GPU)
+    local _, unwritten = lt.cuda.graph(t.add, t, 1)
+    helpers.raises(
+      lt.fuse(function()
+        t:add_(1):add_(unwritten)
+      end),
+      "add_: the tensor is written by a graph that has not been replayed yet"
+    )
+    assert.same({ 1, 1 }, t:totable())
+  end)
+
   it("moves values between devices", function()
     local t = lt.range(1, 3)
     local result = lt.fuse(function()

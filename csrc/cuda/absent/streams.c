@@ -40,6 +40,7 @@ void lt_graph_note_birth(const lt_graph *graph, lt_storage *storage) {}
 lt_storage *lt_graph_reuse(lt_graph *graph, const void *source_user, int64_t nbytes) {
   return NULL;
 }
+bool lt_graph_reuse_for(lt_context *ctx, lt_storage *deferred) { return false; }
 uint64_t lt_graph_count_draw(lt_graph *graph) { return 0; }
 void lt_after_capture(void (*run)(void *), void *data, size_t size) { run(data); }
 void lt_uses_wait_out(lt_uses *uses) {}
