@@ -135,6 +135,7 @@ void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer) {
   while (!outer && fusion->write_count > 0) lt_fusion_drop_write(fusion, fusion->write_count - 1);
   while (call->temporaries.first) {
     lt_temporary *temporary = LT_OWNER(call->temporaries.first, lt_temporary, node);
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): what is forgotten leaves the list */
     lt_storage *storage = temporary->storage;
     bool is_in_use = lt_storage_is_shared(storage) || lt_storage_is_exported(storage);
     if (outer && (is_wanted(temporary) || is_in_use)) {

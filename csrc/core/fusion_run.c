@@ -231,8 +231,9 @@ lt_status lt_value_fold(lt_fusion *fusion, lt_value *value, lt_op fold, const lt
   for (;;) {
     lt_pass_plan_fold(&pass, fusion, skip_identity(value), spread);
     /* A fold follows the layout of an operand, so it needs one. */
-    lt_value *early = pass.operand_count == 1 ? pass.values[0] : find_worth_storing(&pass);
-    if (!early) break;
+    bool has_operand = pass.operand_count > 1;
+    lt_value *early = has_operand ? find_worth_storing(&pass) : pass.values[0];
+    if (has_operand && !early) break;
     LT_TRY(lt_value_store(fusion, early));
     LT_TRY(lt_value_shorten(fusion, value));
   }
