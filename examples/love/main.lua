@@ -29,8 +29,10 @@ local function draw_stars()
   love.graphics.pop()
 end
 
+local move_stars = lt.fuse(galaxy.update)
+
 function love.update(dt)
-  lt.scope(galaxy.update, position, phase, rate, major, minor, dt)
+  move_stars(position, phase, rate, major, minor, dt)
   mesh:setVertices(vertices)
 end
 

@@ -1,5 +1,5 @@
--- Random programs over tensors, to run both eagerly and fused. A program draws each step as it goes,
--- so a branch on a wrong value shows as another program.
+-- Random programs over tensors, to run both eagerly and fused. A program draws each step as it
+-- goes, so a branch on a wrong value shows as another program.
 local lt = require "luatensor"
 
 local unpack = table.unpack or unpack
@@ -29,9 +29,8 @@ end
 -- Mostly a recent one, which makes chains.
 function Run:tensor()
   local count = #self.tensors
-  return self.tensors[self.random(3) > 1 and count + 1 - self.random(math.min(count, 3)) or self.random(
-    count
-  )]
+  local among = self.random(3) > 1 and math.min(count, 3) or count
+  return self.tensors[count + 1 - self.random(among)]
 end
 
 function Run:partner(t)
@@ -95,9 +94,9 @@ local function step(weight, fn)
 end
 
 local function apply(run, t, suffix, options)
-  local kind, arguments = run.random(6), nil
+  local kind = run.random(6)
   local name = run:choice(kind == 1 and run.unary or kind == 2 and TERNARY or BINARY)
-  arguments = kind == 1 and {} or { run:operand(t), kind == 2 and run:operand(t) or nil }
+  local arguments = kind == 1 and {} or { run:operand(t), kind == 2 and run:operand(t) or nil }
   arguments[#arguments + 1] = options
   return lt[name .. suffix](t, unpack(arguments))
 end
@@ -229,9 +228,9 @@ local function fingerprint(t)
   )
 end
 
--- Gives all that can be seen of program `seed`, when `wrap` is lt.fuse or does nothing. The settings
--- are `dtypes`, `shapes`, `steps`, `longest_chain`, and `is_exact` to leave out what devices round
--- differently.
+-- Gives all that can be seen of program `seed`, when `wrap` is lt.fuse or does nothing. The
+-- settings are `dtypes`, `shapes`, `steps`, `longest_chain`, and `is_exact` to leave out what
+-- devices round differently.
 function program.run(seed, settings, device, wrap)
   local run = setmetatable({ random = generator(seed), wrap = wrap, log = {}, sums = {} }, Run)
   run.dtypes, run.shape = settings.dtypes, run:choice(settings.shapes)
