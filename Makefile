@@ -68,7 +68,7 @@ $(BUILD)/objects/%.o: csrc/%.c $(BUILD)/settings
 
 # The headers that kernels include at run time, as csrc/cuda/built_in.h declares them.
 LIBC_HEADERS := $(sort $(wildcard csrc/cuda/kernels/libc/*.h))
-KERNEL_HEADERS := $(LIBC_HEADERS) csrc/include/luatensor.h $(sort $(wildcard csrc/cuda/kernels/*.* \
+KERNEL_HEADERS := $(LIBC_HEADERS) csrc/include/luatensor_types.h $(sort $(wildcard csrc/cuda/kernels/*.* \
   $(addprefix csrc/core/,ops.def op_functions.h convert.h dtype.h common.h philox.h element_rules.h)))
 KERNEL_HEADER_NAMES := $(patsubst csrc/%,%,$(patsubst csrc/include/%,%,$(KERNEL_HEADERS:csrc/cuda/kernels/libc/%=%)))
 

@@ -2,7 +2,15 @@
 #ifndef LT_COMMON_H
 #define LT_COMMON_H
 
-#include "luatensor.h"
+#include "luatensor_types.h"
+
+/* LT_CPU, or a CUDA ordinal from 0. */
+typedef int lt_device;
+#define LT_CPU (-1)
+#define LT_MAX_GPUS 32
+
+typedef struct lt_context lt_context;
+typedef struct lt_storage lt_storage;
 
 #define LT_INLINE static inline __attribute__((always_inline))
 #define LT_NOINLINE __attribute__((noinline))

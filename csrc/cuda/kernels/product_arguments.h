@@ -2,7 +2,7 @@
 #ifndef LT_PRODUCT_ARGUMENTS_H
 #define LT_PRODUCT_ARGUMENTS_H
 
-#include "luatensor.h"
+#include "luatensor_types.h"
 
 /* A block's threads form a square with this side. */
 #define LT_PRODUCT_SIDE 16
