@@ -1,5 +1,5 @@
 # make            builds the module for one Lua into build/$(LUA)/
-# make install    copies it under PREFIX, or to INST_LIBDIR and INST_LUADIR
+# make install    copies it, the headers and the static libraries under PREFIX
 # The targets for working on luatensor itself are in make/.
 
 LUA_NAMES := luajit lua5.4 lua5.3 lua5.2 lua5.1
@@ -40,21 +40,24 @@ LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC) \
   $(if $(IS_CLANG),-Wno-pass-failed $(if $(MVEC),-fveclib=libmvec),--param max-completely-peel-times=4)
 
 CUDA_SOURCES := $(wildcard $(if $(filter 1,$(CUDA)),csrc/cuda/*.c,csrc/cuda/absent/*.c))
-CORE_SOURCES := $(wildcard csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)
+CORE_SOURCES := $(wildcard csrc/api/*.c csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)
 LOOP_SOURCES := $(wildcard csrc/cpu/loops/*.c)
 CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/objects/%.o) \
   $(if $(filter 1,$(CUDA)),$(BUILD)/objects/built_in.o) \
   $(foreach level,$(SIMD_LEVELS),$(LOOP_SOURCES:csrc/cpu/loops/%.c=$(BUILD)/objects/$(level)/%.o))
-BIND_OBJECTS := $(patsubst csrc/bind/%.c,$(BUILD)/$(LUA)/objects/%.o,$(wildcard csrc/bind/*.c))
+BIND_OBJECTS := $(patsubst csrc/bind/%.c,$(BUILD)/$(LUA)/objects/%.o,$(wildcard csrc/bind/*.c)) \
+  $(BUILD)/objects/lua_files.o
 MODULE := $(BUILD)/$(LUA)/luatensor/core.so
 
-.PHONY: all install clean FORCE
+.PHONY: all install install-module clean FORCE
 all: $(MODULE)
 
 # Without nodelete, lua_close would unmap the code under our threads and under older finalizers.
-LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete -o $@ $(filter %.o,$^) -ldl $(MVEC) -lm
+LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete,-Bsymbolic \
+  -Wl,--version-script=$(BUILD)/exports.map -o $@ $(filter %.o,$^) $(SYSTEM_LIBRARIES)
+SYSTEM_LIBRARIES := -ldl $(MVEC) -lm
 
-$(MODULE): $(BIND_OBJECTS) $(CORE_OBJECTS)
+$(MODULE): $(BIND_OBJECTS) $(CORE_OBJECTS) $(BUILD)/exports.map
 	@mkdir -p $(@D)
 	$(LINK_MODULE)
 
@@ -72,6 +75,9 @@ KERNEL_HEADERS := $(LIBC_HEADERS) csrc/include/luatensor_types.h $(sort $(wildca
   $(addprefix csrc/core/,ops.def op_functions.h convert.h dtype.h common.h philox.h element_rules.h)))
 KERNEL_HEADER_NAMES := $(patsubst csrc/%,%,$(patsubst csrc/include/%,%,$(KERNEL_HEADERS:csrc/cuda/kernels/libc/%=%)))
 
+# Writes its input as C string literals.
+AS_C_STRING := od -An -v -to1 | sed 's/ *\([0-7]\{3\}\) */\\\1/g; s/.*/"&"/'
+
 $(BUILD)/built_in.c: $(KERNEL_HEADERS) $(BUILD)/built_in.settings
 	@{ echo '#include "cuda/built_in.h"'; \
 	  echo 'const char lt_toolkit_home[] = "$(abspath $(CUDA_HOME))", lt_toolkit_includes[] = "$(abspath $(CUDA_INCDIR))";'; \
@@ -79,14 +85,14 @@ $(BUILD)/built_in.c: $(KERNEL_HEADERS) $(BUILD)/built_in.settings
 	  echo 'const char *const lt_header_names[] = {$(KERNEL_HEADER_NAMES:%="%",)};'; \
 	  echo 'const char *const lt_header_texts[] = {'; \
 	  for file in $(KERNEL_HEADERS); do \
-	    od -An -v -to1 $$file | sed 's/ *\([0-7]\{3\}\) */\\\1/g; s/.*/"&"/'; echo '"",'; \
+	    <$$file $(AS_C_STRING); echo '"",'; \
 	  done; \
 	  echo '};'; } >$@.part && mv $@.part $@
 
 $(BUILD)/built_in.settings: FORCE
 	@$(call REMEMBER,$(CUDA_HOME) $(CUDA_INCDIR) $(KERNEL_HEADERS))
 
-$(BUILD)/objects/built_in.o: $(BUILD)/built_in.c $(BUILD)/settings
+$(BUILD)/objects/built_in.o $(BUILD)/objects/lua_files.o: $(BUILD)/objects/%.o: $(BUILD)/%.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(COMPILE) -c $< -o $@
 
@@ -115,7 +121,9 @@ LUA_ABI = $(subst 50,5.,$(LUA_VERSION_NUMBER))
 INST_LIBDIR ?= $(PREFIX)/lib/lua/$(LUA_ABI)
 INST_LUADIR ?= $(PREFIX)/share/lua/$(LUA_ABI)
 
-install: $(MODULE)
+install: install-module install-headers install-libraries
+
+install-module: $(MODULE)
 	install -d "$(DESTDIR)$(INST_LIBDIR)/luatensor" "$(DESTDIR)$(INST_LUADIR)/luatensor"
 	install -m 755 $(MODULE) "$(DESTDIR)$(INST_LIBDIR)/luatensor"
 	install -m 644 lua/luatensor/*.lua "$(DESTDIR)$(INST_LUADIR)/luatensor"
@@ -124,4 +132,5 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(CORE_OBJECTS:.o=.d) $(BIND_OBJECTS:.o=.d)
--include make/*.mk
+include make/library.mk
+-include $(filter-out make/library.mk,$(sort $(wildcard make/*.mk)))

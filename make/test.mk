@@ -80,6 +80,7 @@ $(BUILD)/mutant/storage.c: csrc/core/storage.c
 $(BUILD)/mutant/storage.o: $(BUILD)/mutant/storage.c $(BUILD)/objects/core/storage.o
 	$(COMPILE) -Wno-unused-parameter -c $< -o $@
 
-$(BUILD)/mutant/luatensor/core.so: $(BUILD)/mutant/storage.o $(BIND_OBJECTS) $(filter-out %/core/storage.o,$(CORE_OBJECTS))
+$(BUILD)/mutant/luatensor/core.so: $(BUILD)/mutant/storage.o $(BIND_OBJECTS) $(filter-out %/core/storage.o,$(CORE_OBJECTS)) \
+  $(BUILD)/exports.map
 	@mkdir -p $(@D)
 	$(LINK_MODULE)

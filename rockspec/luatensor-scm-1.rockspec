@@ -15,7 +15,9 @@ dependencies = { "lua >= 5.1, < 5.6" }
 
 build = {
   type = "make",
+  install_target = "install-rock",
   variables = {
+    PREFIX = "$(PREFIX)",
     BUILD = "build/rock",
     LUA = "lua",
     CFLAGS = "$(CFLAGS)",

@@ -129,7 +129,7 @@ static bool is_deferred(lua_State *L, ltl_state *state, const ltl_placement *pla
 
 static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement, int64_t nbytes,
                      bool zeroed) {
-  lt_pool *pool = &lt_host_pool;
+  lt_pool *pool = lt_pool_in_use(&lt_host_pool);
   if (placement->device != LT_CPU || placement->is_pinned || placement->allocator) {
     ltl_check_open(L, h->state);
     ltl_select_streams(L, h->state);

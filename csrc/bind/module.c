@@ -2,6 +2,7 @@
 #include "bind/anchor.h"
 #include "bind/api.h"
 #include "bind/fuse.h"
+#include "bind/host_api.h"
 #include "bind/object.h"
 #include "bind/options.h"
 #include "bind/sandbox.h"
@@ -63,6 +64,7 @@ static int close_state(lua_State *L) {
   if (state->is_closed) return 0;
   state->is_closed = true;
   ltl_anchors_close(L, state);
+  ltl_loans_close(state);
   ltl_release_all_links(state);
   lt_context_close(&state->ctx);
   return 0;
@@ -212,6 +214,12 @@ static void push_internals(lua_State *L, const ltl_state *state) {
   set_named(L, "get_printable", "tostring", ltl_get_printable);
 }
 
+static void set_slot_function(lua_State *L, ltl_slot slot, lua_CFunction function) {
+  push_upvalues(L, "luatensor");
+  lua_pushcclosure(L, function, 3);
+  ltl_set_slot(L, lua_touserdata(L, STATE), slot);
+}
+
 /* open(setup) builds the module once for each state, and has setup(module, internals) finish it. */
 static int open_library(lua_State *L) {
   luaL_checktype(L, SETUP, LUA_TFUNCTION);
@@ -242,6 +250,10 @@ static int open_library(lua_State *L) {
   push_internals(L, state);
   lua_call(L, 2, 0);
   ltl_install_guards(L, STATE, MODULE, METHODS);
+  set_slot_function(L, LTL_HANDLE_MAKER, ltl_make_handle);
+  set_slot_function(L, LTL_HANDLE_HOLDER, ltl_hold_handle);
+  lua_pushvalue(L, STATE);
+  ltl_publish_api(L);
   lua_pushvalue(L, MODULE);
   lua_setfield(L, LUA_REGISTRYINDEX, REGISTRY_KEY);
   return 1;

@@ -1,8 +1,8 @@
 /* Addresses for foreign code, and the guard before a call to it. */
+#include "api/api.h"
 #include "bind/api.h"
 #include "bind/handle.h"
 #include "bind/options.h"
-#include "core/backend.h"
 
 /* Waits for pending work, and gives the address of the first element. With a hold, which must be on
  * top of the stack, exports the storage to it. */
@@ -60,21 +60,10 @@ static int data_ptr(lua_State *L, ltl_kind kind) {
 static int l_data_ptr(lua_State *L) { return data_ptr(L, LTL_TENSOR); }
 int ltl_storage_data_ptr(lua_State *L) { return data_ptr(L, LTL_STORAGE); }
 
-static void check_shape(lua_State *L, const lt_tensor *t, const lt_dims *wanted) {
-  bool matches = wanted->count == t->ndim;
-  for (int d = 0; matches && d < t->ndim; d++) {
-    matches = wanted->at[d] == -1 || wanted->at[d] == t->shape[d];
-  }
-  if (matches) return;
-  ltl_raise(L, "expected shape %s, got %s", lt_dims_text(wanted->count, wanted->at).chars,
-            lt_shape_text(t).chars);
-}
-
-static void check_device(lua_State *L, const lt_tensor *t, int index) {
-  lt_device wanted = ltl_check_device(L, index), actual = lt_tensor_device(t);
-  bool any_gpu = strcmp(lua_tostring(L, index), "cuda") == 0;
-  if (actual == wanted || (any_gpu && actual != LT_CPU)) return;
-  ltl_raise(L, "expected device %s, got %s", lua_tostring(L, index), lt_device_text(actual).chars);
+static uint64_t check_devices(lua_State *L, int index) {
+  lt_device device = ltl_check_device(L, index);
+  bool is_any_gpu = strcmp(lua_tostring(L, index), "cuda") == 0;
+  return is_any_gpu ? LUATENSOR_ANY_GPU : LUATENSOR_ONLY(lta_public_device(device));
 }
 
 static int l_check(lua_State *L) {
@@ -82,24 +71,18 @@ static int l_check(lua_State *L) {
   ltl_options options = ltl_check_options(L, 2,
                                           LTL_ALLOW(dtype) | LTL_ALLOW(shape) | LTL_ALLOW(device) |
                                               LTL_ALLOW(contiguous) | LTL_ALLOW(writable));
-  lt_dims shape;
+  lt_dims shape = {0};
   if (options.shape) ltl_check_dims(L, options.shape, "the shape", &shape);
+  luatensor_constraints wanted = {
+      .dtypes = options.dtype ? LUATENSOR_ONLY(ltl_check_dtype(L, options.dtype)) : 0,
+      .devices = options.device ? check_devices(L, options.device) : 0,
+      .ndim = shape.count,
+      .shape = options.shape ? shape.at : NULL,
+      .is_contiguous = ltl_check_flag(L, options.contiguous, "contiguous"),
+      .is_writable = ltl_check_flag(L, options.writable, "writable")};
   lt_tensor t;
   lt_context *ctx = &ltl_check_tensor(L, 1, &t)->state->ctx;
-  lt_dtype dtype = options.dtype ? ltl_check_dtype(L, options.dtype) : t.dtype;
-  if (dtype != t.dtype) {
-    ltl_raise(L, "expected dtype %s, got %s", lt_dtype_name(dtype), lt_dtype_name(t.dtype));
-  }
-  if (options.shape) check_shape(L, &t, &shape);
-  if (options.device) check_device(L, &t, options.device);
-  if (ltl_check_flag(L, options.contiguous, "contiguous") && !lt_tensor_is_contiguous(&t)) {
-    ltl_raise(L, "expected a contiguous tensor, got shape %s with strides %s",
-              lt_shape_text(&t).chars, lt_dims_text(t.ndim, t.strides).chars);
-  }
-  if (ltl_check_flag(L, options.writable, "writable") &&
-      lt_tensor_check_writable(ctx, &t) != LT_OK) {
-    ltl_raise(L, "expected a writable tensor: %s", ctx->message);
-  }
+  ltl_check_status(L, lta_check_constraints(ctx, &t, &wanted));
   lua_settop(L, 1);
   return 1;
 }

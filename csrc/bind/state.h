@@ -45,6 +45,8 @@ typedef enum ltl_slot {
   LTL_CAPTURED,        /* link -> its anchor, for the graph that is being captured */
   LTL_FUSED_CALLS,     /* coroutine, weakly -> its innermost fused call */
   LTL_SPARE_CALL,      /* one that has ended, or false */
+  LTL_HANDLE_MAKER,    /* this and the next: the steps of the C API that may raise */
+  LTL_HANDLE_HOLDER,
   LTL_ERROR_HANDLER,
   LTL_CLASS_METATABLES,
   LTL_SLOT_COUNT = LTL_CLASS_METATABLES + LTL_CLASS_COUNT
@@ -67,6 +69,7 @@ typedef struct ltl_state {
   bool is_tracking;
   int slots[LTL_SLOT_COUNT];
   lt_list links;
+  struct ltl_loans *loans;
   lt_recycler spare_links;
   ltl_pacer pacer;
   int scoped_coroutines, stream_choices, callback_depth, lookups;

@@ -23,7 +23,7 @@ void ltl_copy_streams(lua_State *L, ltl_state *state) {
     memcpy(ctx->streams, lua_touserdata(L, -1), sizeof ctx->streams);
     lua_pop(L, 1);
   } else {
-    memset(ctx->streams, 0, sizeof ctx->streams);
+    memcpy(ctx->streams, ctx->host_streams, sizeof ctx->streams);
   }
   lua_pop(L, 1);
 }

@@ -19,6 +19,7 @@ typedef struct lt_block {
   lt_fence fence; /* the last GPU work that uses it */
   lt_pin pin;
   bool is_zeroed;
+  struct lt_pool *pool; /* set for scratch memory only */
 } lt_block;
 
 typedef struct lt_allocator {

@@ -8,6 +8,7 @@
 #include "core/share.h"
 #include "core/site.h"
 #include "core/storage.h"
+#include "core/streams.h"
 
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -22,7 +23,15 @@ void lt_context_open(lt_context *ctx) {
   atomic_fetch_add(&open_contexts, 1);
 }
 
+void lt_context_set_host_stream(lt_context *ctx, lt_device device, lt_stream stream) {
+  lt_stream before = ctx->host_streams[device];
+  ctx->host_streams[device] = stream;
+  if (ctx->streams[device] == before) ctx->streams[device] = stream;
+  lt_stream_close(before, true);
+}
+
 void lt_context_close(lt_context *ctx) {
+  for (lt_device gpu = 0; gpu < LT_MAX_GPUS; gpu++) lt_context_set_host_stream(ctx, gpu, 0);
   ctx->is_open = false;
   lt_fusion_close(ctx);
   lt_shares_withdraw(ctx);

@@ -28,6 +28,7 @@ typedef struct lt_quota lt_quota;
 
 struct lt_context {
   bool is_open;
+  bool is_hosts;          /* made by luatensor_open_context */
   lt_graph *capture;      /* takes all of this context's GPU work, if it is set */
   lt_fusion *fusion;      /* what has been recorded, while a fused call is open */
   lt_fusion *fusion_room; /* the same, but kept between calls */
@@ -37,11 +38,15 @@ struct lt_context {
   lt_tally tally;
   lt_generator generator;
   lt_recycler small_storages;
-  lt_stream streams[LT_MAX_GPUS]; /* the current ones, or 0 for the default */
-  char message[1024];             /* why the last failing call failed */
+  lt_stream streams[LT_MAX_GPUS];      /* the current ones, or 0 for the default */
+  lt_stream host_streams[LT_MAX_GPUS]; /* current while no other is chosen, or 0 */
+  char message[1024];                  /* why the last failing call failed */
 };
 
 void lt_context_open(lt_context *ctx);
+
+/* Makes a borrowed stream, or 0, the default for a device, and closes the one before. */
+void lt_context_set_host_stream(lt_context *ctx, lt_device device, lt_stream stream);
 
 /* The context still serves afterwards, but caches nothing. The last one to close gives every cached
  * block and driver object back. */

@@ -47,7 +47,9 @@ lt_pool lt_host_pool = {acquire, discard, .device = LT_CPU, .smallest = LT_ALIGN
 
 static lt_status take_counted(lt_context *ctx, int64_t nbytes, lt_block *out) {
   LT_TRY(lt_budget_charge(ctx, LT_CPU, nbytes, 0));
-  lt_status status = lt_pool_take(ctx, &lt_host_pool, nbytes, out);
+  lt_pool *pool = lt_pool_in_use(&lt_host_pool);
+  lt_status status = lt_pool_take(ctx, pool, nbytes, out);
+  out->pool = pool;
   if (status == LT_OK) lt_budget_confirm(ctx, LT_CPU);
   else lt_budget_refund(ctx, LT_CPU, nbytes, 0);
   return status;
@@ -61,7 +63,7 @@ lt_status lt_scratch_take(lt_context *ctx, int64_t nbytes, lt_block *out) {
 }
 
 void lt_scratch_put(lt_context *ctx, int64_t nbytes, const lt_block *block) {
-  lt_pool_put(&lt_host_pool, block);
+  lt_pool_put(block->pool, block);
   lt_budget_refund(ctx, LT_CPU, nbytes, 0);
   lt_quota_refund(ctx, nbytes);
 }

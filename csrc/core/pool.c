@@ -16,6 +16,11 @@ typedef struct entry {
 static lt_pool *pools;
 static lt_recycler spare_entries;
 
+/* Guarded by LT_LOCK_POOLS. */
+static lt_recycler spare_entries;
+
+lt_pool *_Atomic lt_replacement_pools[1 + LT_MAX_GPUS];
+
 static int size_step_shift(int64_t nbytes) { return 60 - __builtin_clzll((uint64_t)nbytes); }
 
 static int64_t capacity_for(const lt_pool *pool, int64_t nbytes) {

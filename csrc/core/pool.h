@@ -12,8 +12,8 @@ typedef struct lt_pool lt_pool;
 struct lt_pool {
   lt_status (*acquire)(lt_context *ctx, const lt_pool *pool, int64_t capacity, lt_block *out);
   void (*discard)(const lt_pool *pool, const lt_block *block);
-  int64_t smallest; /* a power of two that every capacity is a multiple of */
-  int64_t bound;    /* on cached bytes */
+  int64_t smallest;      /* a power of two that every capacity is a multiple of */
+  _Atomic int64_t bound; /* on cached bytes; it never rises */
   lt_device device;
 
   /* The rest starts as zeroes and is guarded by LT_LOCK_POOLS. */
@@ -36,6 +36,15 @@ void lt_pool_trim(lt_pool *pool, int64_t keep);
 extern const lt_allocator lt_pool_allocator;
 
 #define LT_POOL_SOURCE(pool) ((lt_source){&lt_pool_allocator, pool, (pool)->device})
+
+/* What a host has put in the place of each device's own pool, from LT_CPU on, or NULL. */
+extern lt_pool *_Atomic lt_replacement_pools[1 + LT_MAX_GPUS];
+
+/* Where the memory that `own` would give comes from now. */
+static inline lt_pool *lt_pool_in_use(lt_pool *own) {
+  lt_pool *replacement = lt_replacement_pools[own->device - LT_CPU];
+  return replacement ? replacement : own;
+}
 
 int64_t lt_pools_cached(lt_device device);
 

@@ -107,6 +107,7 @@ static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t 
     status = lt_zero_bytes(ctx, storage, 0, nbytes);
     if (status != LT_OK) return_memory(storage);
   }
+  storage->is_small_record = true;
   if (status == LT_OK) *out = storage;
   else free(storage);
   return status;
@@ -165,9 +166,10 @@ lt_status lt_storage_wrap(lt_context *ctx, lt_device device, void *data, int64_t
                           lt_storage **out) {
   lt_block block = {.data = data, .capacity = nbytes};
   LT_TRY(lt_gpu_check_address(ctx, device, data, nbytes, &block.pin));
-  lt_storage *storage = malloc(sizeof *storage);
+  lt_storage *storage = lt_recycler_take(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
   if (!storage) return no_record(ctx);
   initialize(storage, &(lt_source){.device = device}, &block, nbytes);
+  storage->is_small_record = true;
   lt_status status = device == LT_CPU ? LT_OK : lt_uses_assume_foreign(ctx, storage);
   if (status != LT_OK) {
     free(storage);

@@ -5,7 +5,7 @@
 #include "cpu/kernels.h"
 
 static lt_status open_cpu(lt_context *ctx, lt_device device, lt_pool **pool) {
-  *pool = &lt_host_pool;
+  *pool = lt_pool_in_use(&lt_host_pool);
   return LT_OK;
 }
 

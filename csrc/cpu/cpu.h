@@ -15,6 +15,15 @@ void lt_parallel_for(int64_t count, int64_t grain, void (*work)(void *, int64_t,
 int lt_thread_count(void);
 void lt_set_thread_count(int count);
 
+/* Runs task(argument, i) for each i below `count`, and returns when all are done. */
+typedef void lt_scheduler(void *user, int count, void (*task)(void *, int), void *argument);
+
+/* Sends lt_parallel_for to a host's threads, or with NULL to the pool again. */
+void lt_set_scheduler(lt_scheduler *run, void *user);
+
+/* For lt_parallel_for. Gives false, with nothing done, if there is no scheduler. */
+bool lt_schedule(int64_t count, int pieces, void (*work)(void *, int64_t, int64_t), void *argument);
+
 /* The instruction set of the loops in use. */
 const char *lt_cpu_simd_name(void);
 

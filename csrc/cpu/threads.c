@@ -8,6 +8,7 @@
 /* Waking a thread takes about this long, so a run of operations finds the workers still awake. */
 #define SPIN_NANOSECONDS 50000
 #define PIECES_PER_THREAD 16
+#define TASKS_PER_THREAD INT64_C(4) /* for a host's scheduler, whose tasks may cost more */
 
 /* A thread starts on its own share, which keeps its data in its cache from one operation to the
  * next, and then helps with the others. */
@@ -135,6 +136,9 @@ static void run_job(int threads, int64_t count) {
 void lt_parallel_for(int64_t count, int64_t grain, void (*work)(void *, int64_t, int64_t),
                      void *argument) {
   int threads = count < 2 * grain ? 1 : (int)lt_min(count / grain, lt_thread_count());
+  if (threads > 1 &&
+      lt_schedule(count, (int)lt_min(count / grain, TASKS_PER_THREAD * threads), work, argument))
+    return;
   if (threads == 1 || !claim_pool()) {
     work(argument, 0, count);
     return;

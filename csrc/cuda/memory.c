@@ -46,7 +46,7 @@ static void discard(const lt_pool *pool, const lt_block *block) {
 
 static lt_pool device_pools[LT_MAX_GPUS];
 
-lt_pool *lt_gpu_pool(lt_device device) { return &device_pools[device]; }
+lt_pool *lt_gpu_pool(lt_device device) { return lt_pool_in_use(&device_pools[device]); }
 
 void lt_gpu_create_pool(lt_device device, int64_t total_memory) {
   device_pools[device] = (lt_pool){acquire_device, discard, .device = device, .smallest = 512,

@@ -1,0 +1,58 @@
+/* Parallel work on a host's own threads, in place of the pool. */
+#include "cpu/cpu.h"
+
+#include "core/os.h"
+
+#include <fenv.h>
+
+/* Set together under LT_LOCK_WORKERS. */
+static lt_scheduler *_Atomic scheduler;
+static void *scheduler_user;
+
+/* A simple scheduler would wait for itself if a task asked it for more work. */
+static _Thread_local bool is_in_task;
+
+typedef struct batch {
+  int64_t count, piece;
+  femode_t float_mode; /* the caller's, so that results do not depend on the thread */
+  void (*work)(void *, int64_t, int64_t);
+  void *argument;
+} batch;
+
+static void run_task(void *argument, int index) {
+  const batch *b = argument;
+  int64_t begin = index * b->piece;
+  femode_t hosts_mode;
+  fegetmode(&hosts_mode);
+  fesetmode(&b->float_mode);
+  is_in_task = true;
+  b->work(b->argument, begin, lt_min(begin + b->piece, b->count));
+  is_in_task = false;
+  fesetmode(&hosts_mode);
+}
+
+void lt_set_scheduler(lt_scheduler *run, void *user) {
+  lt_lock(LT_LOCK_WORKERS);
+  scheduler = run;
+  scheduler_user = user;
+  lt_unlock(LT_LOCK_WORKERS);
+}
+
+bool lt_schedule(int64_t count, int pieces, void (*work)(void *, int64_t, int64_t),
+                 void *argument) {
+  if (!scheduler) return false;
+  if (is_in_task) {
+    work(argument, 0, count);
+    return true;
+  }
+  lt_lock(LT_LOCK_WORKERS);
+  lt_scheduler *run = scheduler;
+  void *user = scheduler_user;
+  lt_unlock(LT_LOCK_WORKERS);
+  if (!run) return false;
+  batch b = {
+      .count = count, .piece = lt_ceil_div(count, pieces), .work = work, .argument = argument};
+  fegetmode(&b.float_mode);
+  run(user, (int)lt_ceil_div(count, b.piece), run_task, &b);
+  return true;
+}
