@@ -72,6 +72,11 @@ end
 
 require "bench.files"(chosen)
 
+if ("C API"):find(pattern) then
+  print()
+  require "bench.c_api"()
+end
+
 if ("footprint"):find(pattern) then
   print()
   require "bench.footprint"()

@@ -12,7 +12,8 @@ bench: peers
 	@$(SUBMAKE) LUA=lua5.4 bench-modules
 	@BUILD=$(BUILD) PYTHON=$(PEERS)/bin/python scripts/run-lua luajit bench/main.lua '$(ONLY)'
 
-bench-modules: $(MODULE) $(BUILD)/$(LUA)/probe.so $(if $(filter 1,$(CUDA)),cuda-double)
+bench-modules: $(MODULE) $(BUILD)/$(LUA)/probe.so $(BUILD)/$(LUA)/c_loops.so \
+  $(BUILD)/$(LUA)/programs/frames $(if $(filter 1,$(CUDA)),cuda-double)
 
-$(BUILD)/$(LUA)/probe.so: bench/support/probe.c $(BUILD)/$(LUA)/settings
+$(BUILD)/$(LUA)/%.so: bench/support/%.c $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT)

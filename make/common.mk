@@ -10,4 +10,4 @@ LUA_PACKAGES := $(LUAJIT_PACKAGES) lua5.1 liblua5.1-0-dev lua5.2 liblua5.2-dev l
 
 # A Lua module or a plain library that is not part of the product.
 COMPILE_SUPPORT = mkdir -p $(@D) && $(CC) -std=c11 -D_GNU_SOURCE -fPIC -shared -pthread $(WARNINGS) \
-  $(CFLAGS) $(LUA_CFLAGS) $(CUDA_CFLAGS) -o $@ $(filter %.c,$^)
+  $(CFLAGS) -Icsrc/include $(LUA_CFLAGS) $(CUDA_CFLAGS) -o $@ $(filter %.c,$^)

@@ -4,6 +4,7 @@ TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-de
 TEST_PACKAGES += xvfb xauth libgl1 libgl1-mesa-dri curl neovim
 TEST_PACKAGES += libegl1 libegl-mesa0
 TEST_PACKAGES += lua-dkjson locales
+TEST_PACKAGES += g++ binutils
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
@@ -47,7 +48,7 @@ SPEC_MODULES := $(patsubst spec/support/%.c,$(BUILD)/$(LUA)/%.so,$(wildcard spec
   $(if $(filter 1,$(CUDA)),$(BUILD)/$(LUA)/foreign_cuda.so)
 spec-modules: $(MODULE) $(SPEC_MODULES)
 
-$(BUILD)/$(LUA)/%.so: spec/support/%.c $(BUILD)/$(LUA)/settings
+$(BUILD)/$(LUA)/%.so: spec/support/%.c $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
 
 $(BUILD)/$(LUA)/foreign_gl.so: spec/cuda-double/opengl.h

@@ -18,6 +18,7 @@ local COMMANDS = {
   ["LuaJIT"] = "scripts/run-lua luajit bench/worker.lua",
   ["LuaJIT -joff"] = "scripts/run-lua luajit -joff bench/worker.lua",
   ["Lua 5.4"] = "scripts/run-lua lua5.4 bench/worker.lua",
+  C = "scripts/run-lua luajit bench/worker.lua", -- the loop itself is in c_loops.c
   python = (os.getenv "PYTHON" or "python3") .. " bench/peers.py",
 }
 -- A shared machine has slow spells, so every process takes several turns and keeps its best.

@@ -40,8 +40,10 @@ lt_status ltl_report_call(lua_State *L, const char *function, int result) {
   bool is_text = lua_type(L, -1) == LUA_TSTRING;
   lta_set_message(function, "%s%s", is_text ? "" : "Lua raised a ",
                   is_text ? lua_tostring(L, -1) : luaL_typename(L, -1));
+  /* Once it has been caught and raised again, only its text tells. */
+  bool is_memory = is_text && strcmp(lua_tostring(L, -1), "not enough memory") == 0;
   lua_pop(L, 1);
-  return result == LUA_ERRMEM ? LT_ERROR_MEMORY : LT_ERROR_STATE;
+  return is_memory || result == LUA_ERRMEM ? LT_ERROR_MEMORY : LT_ERROR_STATE;
 }
 
 lt_status ltl_check_running(lua_State *L, const char *function) {

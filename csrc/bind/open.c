@@ -22,14 +22,18 @@ static bool push_from_package(lua_State *L, const char *field, const char *name)
   return lua_toboolean(L, -1);
 }
 
+/* The loader of a preloaded module, such as ffi, is called directly: after a failure, 5.1's own
+ * `require` refuses that module for good. */
 static int require_other(lua_State *L, const char *name) {
-  if (push_from_package(L, "loaded", name)) return 1;
-  lua_getglobal(L, "require");
-  if (lua_isnil(L, -1) && !push_from_package(L, "preload", name)) {
-    return luaL_error(L, "module '%s' is needed, and this state has no require", name);
-  }
+  if (push_from_package(L, "loaded", name) && lua_istable(L, -1)) return 1;
+  if (!push_from_package(L, "preload", name)) lua_getglobal(L, "require");
+  if (lua_isnil(L, -1)) return luaL_error(L, "module '%s' is needed, but require is missing", name);
   lua_pushstring(L, name);
   lua_call(L, 1, 1);
+  lua_getfield(L, PACKAGE_UPVALUE, "loaded");
+  lua_pushvalue(L, -2);
+  lua_setfield(L, -2, name);
+  lua_pop(L, 1);
   return 1;
 }
 

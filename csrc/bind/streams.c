@@ -199,9 +199,10 @@ static lt_stream innermost_stream(lua_State *L) {
     lua_rawgeti(L, -1, CHOSEN);
     return check_stream(L, lua_gettop(L));
   }
-  lt_stream legacy;
-  ltl_check_status(L, lt_stream_borrow(ltl_context(L), 0, NULL, &legacy));
-  return legacy;
+  lt_context *ctx = ltl_context(L);
+  lt_stream usual = ctx->host_streams[0];
+  if (!usual) ltl_check_status(L, lt_stream_borrow(ctx, 0, NULL, &usual));
+  return usual;
 }
 
 static int l_record(lua_State *L) {

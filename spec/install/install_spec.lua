@@ -58,6 +58,7 @@ describe("installing", function()
       for _, lua in ipairs(luas) do
         assert.equal(EXPECTED, run_from(tree, version, lua))
       end
+      succeeds(("ls %s/lib/luarocks/*/luatensor/scm-1/include/luatensor_lua.h"):format(tree))
     end)
   end
 
@@ -90,6 +91,19 @@ describe("installing", function()
       local refusal =
         run_from(tree, "5.3", "lua5.3", [[require("luatensor").ones(1):pin_memory():cuda()]])
       assert.matches("built without the CUDA Toolkit", refusal, 1, true)
+
+      local function compile(source, package)
+        local flags = ("PKG_CONFIG_PATH=%s/lib/pkgconfig pkg-config --cflags --libs"):format(tree)
+        return ("cc %s $(%s %s) -o %s/host && %s/host"):format(source, flags, package, root, root)
+      end
+      local engine = compile("examples/engine/engine.c", "luatensor")
+      local output =
+        helpers.shell("unset LUA_PATH LUA_CPATH; " .. engine .. " examples/engine/*.lua")
+      assert.matches("after 60 frames", output, 1, true)
+      assert.same(
+        { "", 0 },
+        { helpers.shell(compile("spec/c-api/without_lua.c", "luatensor-core")) }
+      )
     end
   )
 
