@@ -11,10 +11,10 @@ PROGRAM_HEADERS := $(wildcard spec/c-api/*.h)
 c-api:
 	@$(MAKE) LUA=luajit c-api-programs c-api-examples
 	@$(MAKE) LUA=lua5.4 c-api-programs c-api-examples $(BUILD)/lua5.4/tsan/threads
-	@$(MAKE) LUA=lua5.1 $(BUILD)/lua5.1/programs/with_lua
+	@$(MAKE) LUA=lua5.1 $(addprefix $(BUILD)/lua5.1/programs/,with_lua without_memory)
 	@$(MAKE) LUA=lua5.4 $(SANITIZE) c-api-programs
 
-c-api-programs: $(PROGRAMS)/with_lua $(PROGRAMS)/threads $(BUILD)/without_lua
+c-api-programs: $(addprefix $(PROGRAMS)/,with_lua without_memory threads) $(BUILD)/without_lua
 
 $(BUILD)/without_lua: spec/c-api/without_lua.c $(PROGRAM_HEADERS) $(CORE_LIBRARY)
 	$(COMPILE_PROGRAM)

@@ -97,7 +97,7 @@ lt_status luatensor_set_parallel_for(luatensor_parallel_for *run, void *user, in
   }
   lt_os_init();
   lta_keep_code((void (*)(void))run);
-  lt_set_scheduler(run, user);
+  lt_set_host_threads(run, user);
   lt_set_thread_count(threads);
   return LT_OK;
 }

@@ -2,6 +2,7 @@
 #include "api/api.h"
 
 #include "core/backend.h"
+#include "core/fusion.h"
 #include "core/pool.h"
 #include "core/view.h"
 
@@ -190,8 +191,10 @@ lt_status luatensor_revoke(luatensor_context *ctx, luatensor_tensor *t, bool *is
   LTA_NEED_RESULT(is_released);
   LTA_NEED(ctx);
   LTA_NEED(t);
+  lt_storage *storage = t->tensor.storage;
+  if (ctx->fusion && storage->phase == LT_LIVE) LTA_TRY(ctx, lt_fusion_settle(ctx, storage, true));
   unexport(t);
-  *is_released = lt_storage_revoke(t->tensor.storage, false);
+  *is_released = lt_storage_revoke(storage, false);
   return LT_OK;
 }
 

@@ -3,6 +3,7 @@
 
 #include "bind/anchor.h"
 #include "bind/arguments.h"
+#include "bind/fuse.h"
 #include "bind/pacer.h"
 #include "bind/streams.h"
 
@@ -55,7 +56,7 @@ lt_status ltl_check_running(lua_State *L, const char *function) {
 int ltl_make_handle(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
   ltl_anchors_poll(L, state);
-  ltl_pacer_expect(L, &state->pacer, (int64_t)lua_tonumber(L, 2));
+  ltl_pacer_expect(L, &state->pacer, 0);
   ltl_push_handle(L, state, LTL_TENSOR, (int)lua_tointeger(L, 1), false);
   return 1;
 }
@@ -65,8 +66,9 @@ lt_status ltl_push_blank(lua_State *L, const char *function, ltl_state *state, i
   LT_TRY(ltl_check_running(L, function));
   ltl_push_slot(L, state, LTL_HANDLE_MAKER);
   lua_pushinteger(L, ndim);
-  ltl_push_integer(L, nbytes);
-  LT_TRY(ltl_report_call(L, function, lua_pcall(L, 2, 1, 0)));
+  state->pacer.debt += nbytes;
+  int result = lua_pcall(L, 1, 1, 0);
+  if (result != 0) return ltl_report_call(L, function, result);
   *out = ltl_new_link(state);
   if (*out) return LT_OK;
   lua_pop(L, 1);
@@ -153,6 +155,8 @@ lt_status luatensor_check(lua_State *L, int index, const luatensor_constraints *
     if (h && is_noted && (!h->link->is_anchored || h->link->lease)) break;
     LT_TRY(hold(L, __func__, state, index));
   }
+  ltl_select_streams(L, state);
+  LTA_TRY(ctx, ltl_settle(state, t.storage));
   LTA_TRY(ctx, lta_new_handle(ctx, out));
   lt_tensor_assign(&(*out)->tensor, &t);
   lt_storage_retain(t.storage);

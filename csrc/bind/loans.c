@@ -2,7 +2,7 @@
  * reference to the storage, so the state stays its sole owner and keeps its fast paths. */
 #include "bind/host_api.h"
 
-#include "bind/streams.h"
+#include "bind/fuse.h"
 
 #include <inttypes.h>
 
@@ -54,6 +54,7 @@ static bool end_loan(ltl_state *state, int place) {
   ltl_link *link = loans->at[place].link;
   loans->at[place] = (entry){.next_free = loans->first_free};
   loans->first_free = place;
+  ltl_settle_foreign(link);
   bool is_released = lt_storage_revoke(link->storage, false);
   if (--link->handles == 0) ltl_discard_link(state, link);
   return is_released;
@@ -94,6 +95,7 @@ lt_status luatensor_revoke_loan(lua_State *L, luatensor_loan loan, bool *is_rele
     return lta_fail(LT_ERROR_ARGUMENT,
                     "loan %" PRIu64 " was already revoked, or is not one of this state's", loan);
   }
+  ltl_select_streams(L, state);
   *is_released = end_loan(state, place);
   return LT_OK;
 }

@@ -20,6 +20,7 @@ static inline void *lt_recycler_take(lt_recycler *recycler, size_t size) {
   LT_UNPOISON(record, size);
   recycler->first = *(void **)record;
   recycler->count--;
+  __builtin_prefetch(recycler->first, 1); /* it has been idle since the last collection */
   return record;
 }
 

@@ -388,6 +388,12 @@ void lt_storage_stop(lt_storage *storage) {
 }
 
 bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
+  if (lt_storage_is_direct(storage, 0) && !storage->exports && !storage->watcher) {
+    set_direct_bytes(storage, -1); /* a sole owner, as with most loans, needs no atomic steps */
+    atomic_store_explicit(&storage->phase, LT_RELEASED, memory_order_relaxed);
+    release_memory(NULL, storage);
+    return true;
+  }
   lt_storage_stop(storage);
   if (storage->phase == LT_RELEASED) return true;
   if (storage->uses.latest) lt_uses_wait_out(&storage->uses);

@@ -16,13 +16,14 @@ int lt_thread_count(void);
 void lt_set_thread_count(int count);
 
 /* Runs task(argument, i) for each i below `count`, and returns when all are done. */
-typedef void lt_scheduler(void *user, int count, void (*task)(void *, int), void *argument);
+typedef void lt_host_threads(void *user, int count, void (*task)(void *, int), void *argument);
 
 /* Sends lt_parallel_for to a host's threads, or with NULL to the pool again. */
-void lt_set_scheduler(lt_scheduler *run, void *user);
+void lt_set_host_threads(lt_host_threads *run, void *user);
 
 /* For lt_parallel_for. Gives false, with nothing done, if there is no scheduler. */
-bool lt_schedule(int64_t count, int pieces, void (*work)(void *, int64_t, int64_t), void *argument);
+bool lt_run_on_host_threads(int64_t count, int pieces, void (*work)(void *, int64_t, int64_t),
+                            void *argument);
 
 /* The instruction set of the loops in use. */
 const char *lt_cpu_simd_name(void);

@@ -137,7 +137,8 @@ void lt_parallel_for(int64_t count, int64_t grain, void (*work)(void *, int64_t,
                      void *argument) {
   int threads = count < 2 * grain ? 1 : (int)lt_min(count / grain, lt_thread_count());
   if (threads > 1 &&
-      lt_schedule(count, (int)lt_min(count / grain, TASKS_PER_THREAD * threads), work, argument))
+      lt_run_on_host_threads(count, (int)lt_min(count / grain, TASKS_PER_THREAD * threads), work,
+                             argument))
     return;
   if (threads == 1 || !claim_pool()) {
     work(argument, 0, count);

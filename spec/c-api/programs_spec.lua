@@ -15,13 +15,17 @@ describe("a C host", function()
   for _, program in ipairs {
     "without_lua",
     "luajit/programs/with_lua",
+    "luajit/programs/without_memory",
     "lua5.1/programs/with_lua",
+    "lua5.1/programs/without_memory",
     "lua5.4/programs/with_lua",
+    "lua5.4/programs/without_memory",
     "luajit/programs/threads",
     "lua5.4/programs/threads",
     "lua5.4/tsan/threads",
     "asan/without_lua",
     "asan/lua5.4/programs/with_lua",
+    "asan/lua5.4/programs/without_memory",
     "asan/lua5.4/programs/threads",
   } do
     it("passes " .. program, function()

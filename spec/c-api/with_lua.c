@@ -175,82 +175,44 @@ static void lends_and_revokes(void) {
   lua_close(L);
 }
 
-/* Refuses every growth once `left` of them have passed. */
-typedef struct ration {
-  lua_Alloc allocate;
-  void *user;
-  int left;
-} ration;
-
-static void *allocate_within(void *user, void *block, size_t before, size_t after) {
-  ration *r = user;
-  if (after > (block ? before : 0) && r->left >= 0) {
-    if (r->left == 0) return NULL;
-    r->left--;
+/* Gives the sum of a tensor twice: through a context of its own, and through the state's. */
+static int sum_twice(lua_State *L) {
+  luatensor_context *contexts[2];
+  luatensor_tensor *t, *sum;
+  OK(luatensor_open_context(&contexts[0]));
+  OK(luatensor_get_context(L, &contexts[1]));
+  OK(luatensor_check(L, 1, NULL, &t));
+  for (int i = 0; i < 2; i++) {
+    OK(luatensor_reduce(contexts[i], op_named("sum"), t, 0, NULL, &sum));
+    lua_pushnumber(L, *floats_of(contexts[i], sum));
+    luatensor_release(contexts[i], sum);
   }
-  return r->allocate(r->user, block, before, after);
+  luatensor_release(NULL, t);
+  OK(luatensor_close_context(contexts[0]));
+  return 2;
 }
 
-static void start_ration(lua_State *L, ration *r, int left) {
-  r->allocate = lua_getallocf(L, &r->user);
-  r->left = left;
-  lua_setallocf(L, allocate_within, r);
+/* Lends a large buffer to a function, and gives its last element as the revoke leaves it. */
+static int lend_to(lua_State *L) {
+  static float buffer[50000];
+  luatensor_loan loan;
+  OK(luatensor_lend(L, FLOATS(50000), buffer, NULL, NULL, &loan));
+  lua_call(L, 1, 0);
+  OK(luatensor_revoke_loan(L, loan, &(bool){0}));
+  lua_pushnumber(L, buffer[49999]);
+  return 1;
 }
 
-/* Gives whether the call succeeded. */
-static bool end_ration(lua_State *L, const ration *r, lt_status status, int top) {
-  lua_setallocf(L, r->allocate, r->user);
-  if (status == LT_OK) return true;
-  CHECK(status == LT_ERROR_MEMORY && strstr(luatensor_message(), "memory"));
-  CHECK(lua_gettop(L) == top);
-  return false;
-}
-
-static void opens_or_fails_cleanly_without_memory(void) {
-  bool is_open = false;
-  for (int left = 0; !is_open; left += 1 + left / 32) {
-    lua_State *L = luaL_newstate();
-    ration r;
-    luaL_openlibs(L);
-    start_ration(L, &r, left);
-    is_open = end_ration(L, &r, luatensor_open(L), 0);
-    CHECK(!is_open || left > 100);
-    OK(luatensor_open(L));
-    run(L, "assert(require('luatensor').ones(3):sum() == 3)");
-    lua_close(L);
-  }
-}
-
-enum { PUSH, LEND, CHECK_ANCHORED, CALLS };
-
-static void calls_or_fails_cleanly_without_memory(int call) {
-  bool succeeded = false;
-  for (int left = 0; !succeeded; left++) {
-    lua_State *L = new_state();
-    luatensor_context *ctx;
-    luatensor_tensor *t, *checked = NULL;
-    luatensor_loan loan;
-    float numbers[4];
-    atomic_int wrapped = 0, lent = 0;
-    ration r;
-    OK(luatensor_get_context(L, &ctx));
-    OK(luatensor_wrap(ctx, FLOATS(4), numbers, count_call, &wrapped, &t));
-    run(L, "t = lt.from_blob('ab', {2}, {dtype = 'uint8'}) return t");
-    start_ration(L, &r, left);
-    lt_status status = call == PUSH ? luatensor_push(L, t)
-                       : call == LEND
-                           ? luatensor_lend(L, FLOATS(4), numbers, count_call, &lent, &loan)
-                           : luatensor_check(L, 1, NULL, &checked);
-    succeeded = end_ration(L, &r, status, 1);
-    CHECK(!succeeded || left > 0);
-    luatensor_release(ctx, t);
-    luatensor_release(ctx, checked);
-    CHECK(wrapped == !(succeeded && call == PUSH));
-    run(L, "t:free() lt.poll() return lt.memory_stats().storages");
-    CHECK(lua_tointeger(L, -1) == (succeeded && call != CHECK_ANCHORED));
-    lua_close(L);
-    CHECK(wrapped == 1 && lent == (succeeded && call == LEND));
-  }
+static void sees_what_a_fused_function_has_recorded(void) {
+  lua_State *L = new_state();
+  lua_register(L, "sum_twice", sum_twice);
+  lua_register(L, "lend_to", lend_to);
+  run(L, "lt.fuse(function(t)\n"
+         "  assert(table.concat({sum_twice(t * 2 + 1)}, ' '):find '^150000%.?0? 150000')\n"
+         "  assert(sum_twice(t:add_(1)) == 100000)\n"
+         "  assert(lend_to(function(lent) lent:add_(t * 3) end) == 6)\n"
+         "end)(lt.ones(50000))");
+  lua_close(L);
 }
 
 static int lend_while_closing(lua_State *L) {
@@ -302,8 +264,7 @@ int main(void) {
   checks_arguments();
   keeps_what_it_checked();
   lends_and_revokes();
-  opens_or_fails_cleanly_without_memory();
-  for (int call = 0; call < CALLS; call++) calls_or_fails_cleanly_without_memory(call);
+  sees_what_a_fused_function_has_recorded();
   refuses_a_closing_state();
   imports_only_a_table_that_suits();
   return 0;

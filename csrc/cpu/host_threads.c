@@ -6,7 +6,7 @@
 #include <fenv.h>
 
 /* Set together under LT_LOCK_WORKERS. */
-static lt_scheduler *_Atomic scheduler;
+static lt_host_threads *_Atomic scheduler;
 static void *scheduler_user;
 
 /* A simple scheduler would wait for itself if a task asked it for more work. */
@@ -31,22 +31,22 @@ static void run_task(void *argument, int index) {
   fesetmode(&hosts_mode);
 }
 
-void lt_set_scheduler(lt_scheduler *run, void *user) {
+void lt_set_host_threads(lt_host_threads *run, void *user) {
   lt_lock(LT_LOCK_WORKERS);
   scheduler = run;
   scheduler_user = user;
   lt_unlock(LT_LOCK_WORKERS);
 }
 
-bool lt_schedule(int64_t count, int pieces, void (*work)(void *, int64_t, int64_t),
-                 void *argument) {
+bool lt_run_on_host_threads(int64_t count, int pieces, void (*work)(void *, int64_t, int64_t),
+                            void *argument) {
   if (!scheduler) return false;
   if (is_in_task) {
     work(argument, 0, count);
     return true;
   }
   lt_lock(LT_LOCK_WORKERS);
-  lt_scheduler *run = scheduler;
+  lt_host_threads *run = scheduler;
   void *user = scheduler_user;
   lt_unlock(LT_LOCK_WORKERS);
   if (!run) return false;
