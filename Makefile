@@ -13,6 +13,8 @@ CUDA_INCDIR := $(or $(call HAS_TOOLKIT,$(CUDA_HOME)/include),$(call HAS_TOOLKIT,
 CUDA ?= $(if $(CUDA_INCDIR),1,0)
 CUDA_CFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_INCDIR)))
 
+DLPACK_CFLAGS := $(addprefix -isystem ,$(filter-out /usr/include,$(DLPACK_INCDIR)))
+
 BUILD ?= build
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
@@ -57,7 +59,7 @@ LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete,-Bsymb
   -Wl,--version-script=$(BUILD)/exports.map -o $@ $(filter %.o,$^) $(SYSTEM_LIBRARIES)
 SYSTEM_LIBRARIES := -ldl $(MVEC) -lm
 
-$(MODULE): $(BIND_OBJECTS) $(CORE_OBJECTS) $(BUILD)/exports.map
+$(MODULE): $(BUILD)/dlpack.settings $(BIND_OBJECTS) $(CORE_OBJECTS) $(BUILD)/exports.map
 	@mkdir -p $(@D)
 	$(LINK_MODULE)
 
@@ -68,6 +70,10 @@ $(BUILD)/$(LUA)/objects/%.o: csrc/bind/%.c $(BUILD)/$(LUA)/settings
 $(BUILD)/objects/%.o: csrc/%.c $(BUILD)/settings
 	@mkdir -p $(@D)
 	$(COMPILE) $(CUDA_CFLAGS) -c $< -o $@
+
+$(BUILD)/objects/api/dlpack_%.o: csrc/api/dlpack_%.c $(BUILD)/dlpack.settings
+	@mkdir -p $(@D)
+	$(COMPILE) $(DLPACK_CFLAGS) -c $< -o $@
 
 # The headers that kernels include at run time, as csrc/cuda/built_in.h declares them.
 LIBC_HEADERS := $(sort $(wildcard csrc/cuda/kernels/libc/*.h))
@@ -111,6 +117,10 @@ $(BUILD)/settings: FORCE
 	@command -v $(firstword $(CC)) >/dev/null || { echo "luatensor needs a C compiler: '$(CC)' was not found (Debian: apt install gcc)" >&2; exit 1; }
 	@[ "$(CUDA)" != 1 ] || [ -n "$(CUDA_INCDIR)" ] || { echo "CUDA=1 needs the CUDA Toolkit's headers: set CUDA_HOME" >&2; exit 1; }
 	@$(call REMEMBER,$(COMPILE) $(LOOP_CODE) $(LOOP_CFLAGS) $(CUDA) $(CUDA_CFLAGS) $(LDFLAGS))
+
+$(BUILD)/dlpack.settings: $(BUILD)/settings FORCE
+	@$(CC) $(CFLAGS) $(DLPACK_CFLAGS) -include dlpack/dlpack.h -E - </dev/null >/dev/null 2>&1 || { echo "luatensor needs DLPack's header, 0.6 or later: dlpack/dlpack.h was not found. Install it (Debian: apt install libdlpack-dev), or set DLPACK_INCDIR" >&2; exit 1; }
+	@$(call REMEMBER,$(COMPILE) $(DLPACK_CFLAGS))
 
 $(BUILD)/$(LUA)/settings: $(BUILD)/settings FORCE
 	@case "$(LUA_VERSION_NUMBER)" in 50[1-5]) ;; *) echo "luatensor needs the headers of $(LUA): lua.h was not found. Install them and pkg-config (Debian: apt install pkg-config libluajit-5.1-dev, or liblua5.4-dev), or set LUA_INCDIR" >&2; exit 1;; esac

@@ -73,6 +73,22 @@ return {
     target = 0.55,
   },
   {
+    name = "DLPack round trip, by capsule",
+    inputs = { a = { 1000, 1000 } },
+    lua = "local b = lt.from_dlpack(a:to_dlpack())",
+    numpy = "np.from_dlpack(a)",
+    torch = "torch.from_dlpack(a)",
+    limit = 1e-6,
+  },
+  {
+    name = "DLPack round trip, by struct",
+    inputs = { a = { 1000, 1000 } },
+    lua = "local b = lt.from_dlpack(a:to_dlpack():take())",
+    numpy = "np.from_dlpack(a)",
+    torch = "torch.from_dlpack(a)",
+    limit = 1e-6,
+  },
+  {
     name = "4x4 zeros",
     lua = "local z = lt.zeros(4, 4)",
     numpy = "np.zeros((4, 4), np.float32)",

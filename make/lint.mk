@@ -35,4 +35,4 @@ lint-types:
 
 # One file at a time: clang-tidy 14 carries analyser state over from one to the next.
 tidy/%:
-	@report=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) $(LUA_CFLAGS) $(CUDA_CFLAGS) -fopenmp-simd -DLT_SIMD=baseline 2>&1) || { echo "$$report"; exit 1; }
+	@report=$$(clang-tidy --quiet $* -- $(LANGUAGE) $(WARNINGS) $(LUA_CFLAGS) $(CUDA_CFLAGS) $(DLPACK_CFLAGS) -fopenmp-simd -DLT_SIMD=baseline 2>&1) || { echo "$$report"; exit 1; }

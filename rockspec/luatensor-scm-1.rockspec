@@ -12,6 +12,7 @@ description = {
 
 supported_platforms = { "linux" }
 dependencies = { "lua >= 5.1, < 5.6" }
+external_dependencies = { DLPACK = { header = "dlpack/dlpack.h" } }
 
 build = {
   type = "make",
@@ -22,6 +23,7 @@ build = {
     LUA = "lua",
     CFLAGS = "$(CFLAGS)",
     LUA_INCDIR = "$(LUA_INCDIR)",
+    DLPACK_INCDIR = "$(DLPACK_INCDIR)",
     INST_LIBDIR = "$(LIBDIR)",
     INST_LUADIR = "$(LUADIR)",
   },

@@ -10,6 +10,7 @@ local inputs = require "bench.support.inputs"
 ---@field torch string?
 ---@field baseline string? Lua code to compare with, in place of the peers.
 ---@field target number? The least speed wanted, as a multiple of the fastest other's.
+---@field limit number? The most seconds wanted, in place of a target.
 ---@field on string[]? The interfaces to run it on, if not the usual ones.
 
 local runner = {}
@@ -112,6 +113,16 @@ local function time_text(seconds)
     or ("%.2f ms"):format(seconds * 1e3)
 end
 
+---@param row table
+---@return string
+local function verdict(row)
+  local target, limit = row.case.target, row.case.limit
+  if limit then
+    return time_text(limit) .. (row.ours.seconds <= limit and " met" or " MISSED")
+  end
+  return target and ("%.2fx %s"):format(target, row.ratio >= target and "met" or "MISSED") or ""
+end
+
 local LINE = "%-44s %-12s %9s %9s %9s %9s %7s %s\n"
 
 ---@param rows table[]
@@ -123,7 +134,6 @@ function runner.print(rows, file, most, names)
   file:write(LINE:format("", "", "luatensor", names[1], names[2], names[3], "ratio", "target"))
   for i = 1, math.min(#rows, most or #rows) do
     local row = rows[i]
-    local target = row.case.target
     file:write(
       LINE:format(
         row.case.name,
@@ -133,7 +143,7 @@ function runner.print(rows, file, most, names)
         time_text(row.torch.seconds),
         time_text(row.baseline.seconds),
         ("%.2fx"):format(row.ratio),
-        target and ("%.2fx %s"):format(target, row.ratio >= target and "met" or "MISSED") or ""
+        verdict(row)
       )
     )
   end

@@ -32,13 +32,13 @@ ltl_placement ltl_check_placement(lua_State *L, int index, lt_dtype dtype, lt_de
   return placement;
 }
 
-static lt_status no_link(lt_context *ctx) {
+lt_status ltl_no_link(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a handle");
 }
 
 ltl_link *ltl_check_new_link(lua_State *L, ltl_state *state) {
   ltl_link *link = ltl_new_link(state);
-  if (!link) ltl_check_status(L, no_link(&state->ctx));
+  if (!link) ltl_check_status(L, ltl_no_link(&state->ctx));
   return link;
 }
 
@@ -61,7 +61,7 @@ LT_INLINE lt_status attach_storage(ltl_handle *h, lt_source *source, void *offer
                                    bool zeroed) {
   ltl_state *state = h->state;
   ltl_link *link = ltl_new_link(state);
-  if (!link) return no_link(&state->ctx);
+  if (!link) return ltl_no_link(&state->ctx);
   if (source->allocator == &ltl_offer_allocator) {
     source->user = link;
     link->offered = offered;

@@ -31,6 +31,9 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
 /* For a core call that ran out of memory: makes room and says to try again, but only once. */
 bool ltl_makes_room(lua_State *L, lt_status status, int attempt);
 
+/* The failure of ltl_new_link. */
+lt_status ltl_no_link(lt_context *ctx);
+
 /* ltl_new_link, but raises if there is no memory. */
 ltl_link *ltl_check_new_link(lua_State *L, ltl_state *state);
 

@@ -19,6 +19,10 @@ extern const luaL_Reg ltl_file_functions[];
 
 extern const luaL_Reg ltl_storage_methods[], ltl_stream_tensor_methods[];
 
+extern const luaL_Reg ltl_dlpack_functions[], ltl_dlpack_methods[], ltl_capsule_methods[];
+int ltl_to_dlpack(lua_State *L);
+int ltl_free_capsule(lua_State *L);
+
 /* These make up lt.cuda. */
 extern const luaL_Reg ltl_cuda_functions[], ltl_stream_functions[], ltl_graph_functions[],
     ltl_kernel_functions[];

@@ -111,6 +111,7 @@ static void fill_tensor_metatable(lua_State *L) {
   set_named(L, "__newindex", "index", ltl_new_index);
   set_named(L, "__len", "length", ltl_length);
   set_named(L, "__tostring", "tostring", ltl_tensor_to_string);
+  set_named(L, "__dlpack", "to_dlpack", ltl_to_dlpack);
   for (const ltl_operator *entry = ltl_operators; entry->event; entry++) {
     set_named(L, entry->event, entry->name, entry->function);
   }
@@ -126,13 +127,19 @@ static void fill_other_metatables(lua_State *L, const ltl_state *state) {
   set_named(L, "__tostring", "tostring", ltl_storage_to_string);
   protect_metatable(L, "luatensor.Storage", ltl_free_storage);
 
+  ltl_push_slot(L, state, LTL_CAPSULE_METATABLE);
+  lua_newtable(L);
+  set_functions(L, (const luaL_Reg *[]){ltl_capsule_methods, NULL});
+  lua_setfield(L, -2, "__index");
+  protect_metatable(L, "luatensor.Capsule", ltl_free_capsule);
+
   ltl_push_slot(L, state, LTL_ALLOCATOR_METATABLE);
   protect_metatable(L, "luatensor.Allocator", NULL);
 
   ltl_push_slot(L, state, LTL_HOLD_METATABLE); /* scripts never see a hold */
   set_named(L, "__gc", "free", ltl_finalize);
   set_named(L, "__call", "free", ltl_finalize); /* as the finalizer of an FFI pointer */
-  lua_pop(L, 3);
+  lua_pop(L, 4);
 }
 
 static void set_release(lua_State *L, const char *field, ltl_class class, lua_CFunction function) {
@@ -172,9 +179,9 @@ static void push_module(lua_State *L) {
   ltl_push_copy_of(L, METHODS);
   set_functions(L, (const luaL_Reg *[]){ltl_create_functions, ltl_blob_functions,
                                         ltl_lifetime_functions, ltl_storage_functions,
-                                        ltl_runtime_functions, ltl_join_functions, NULL});
-  set_functions(L, (const luaL_Reg *[]){ltl_sandbox_functions, ltl_tracking_functions, NULL});
-  set_functions(L, (const luaL_Reg *[]){ltl_file_functions, NULL});
+                                        ltl_runtime_functions, ltl_join_functions,
+                                        ltl_sandbox_functions, ltl_tracking_functions,
+                                        ltl_file_functions, ltl_dlpack_functions, NULL});
   lua_newtable(L);
   set_functions(L, (const luaL_Reg *[]){ltl_cuda_functions, ltl_stream_functions,
                                         ltl_graph_functions, ltl_kernel_functions, NULL});
@@ -230,11 +237,12 @@ static int open_library(lua_State *L) {
 
   const ltl_state *state = push_state(L);
   lua_newtable(L);
-  set_functions(L, (const luaL_Reg *[]){
-                       ltl_describe_methods, ltl_access_methods, ltl_view_methods,
-                       ltl_convert_methods, ltl_pointer_methods, ltl_lifetime_methods,
-                       ltl_storage_tensor_methods, ltl_elementwise_methods, ltl_reduce_methods,
-                       ltl_index_methods, ltl_algebra_methods, ltl_stream_tensor_methods, NULL});
+  set_functions(L,
+                (const luaL_Reg *[]){ltl_describe_methods, ltl_access_methods, ltl_view_methods,
+                                     ltl_convert_methods, ltl_pointer_methods, ltl_lifetime_methods,
+                                     ltl_storage_tensor_methods, ltl_elementwise_methods,
+                                     ltl_reduce_methods, ltl_index_methods, ltl_algebra_methods,
+                                     ltl_stream_tensor_methods, ltl_dlpack_methods, NULL});
   fill_tensor_metatable(L);
   fill_other_metatables(L, state);
   fill_class(L, state, LTL_STREAM, ltl_stream_methods);

@@ -6,12 +6,11 @@
 
 /* clang-format off */
 #define LTL_OPTIONS(X)                                                                             \
-  X(allocate) X(allocator) X(alpha) X(atol) X(block) X(byte_offset) X(byte_strides)     \
-  X(contiguous) X(correction) X(deallocate) X(deleter) X(descending) X(device) X(dtype)            \
-  X(equal_nan) X(grid) X(handle) X(keepdim) X(largest) X(nbytes) X(non_blocking) X(offset) X(out)  \
-  X(memory_limit)                                                                                  \
-  X(format) X(metadata) X(mmap) X(sync)                                                            \
-  X(owner) X(p) X(pinned) X(readonly) X(rtol) X(shape) X(shared) X(strides) X(writable)
+  X(allocate) X(allocator) X(alpha) X(atol) X(block) X(borrow) X(byte_offset) X(byte_strides)      \
+  X(contiguous) X(copy) X(correction) X(deallocate) X(deleter) X(descending) X(device) X(dtype)    \
+  X(equal_nan) X(format) X(grid) X(handle) X(keepdim) X(largest) X(legacy) X(memory_limit)         \
+  X(metadata) X(mmap) X(nbytes) X(non_blocking) X(offset) X(out) X(owner) X(p) X(pinned)           \
+  X(readonly) X(rtol) X(shape) X(shared) X(stream) X(strides) X(sync) X(writable)
 /* clang-format on */
 
 typedef enum ltl_option {

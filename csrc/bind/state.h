@@ -28,6 +28,7 @@ typedef enum ltl_slot {
   LTL_TENSOR_METATABLE,
   LTL_STORAGE_METATABLE,
   LTL_HOLD_METATABLE,
+  LTL_CAPSULE_METATABLE,
   LTL_ALLOCATOR_METATABLE,
   LTL_HELPERS,         /* the Lua functions that C calls */
   LTL_DTYPE_NUMBERS,   /* name -> lt_dtype */

@@ -39,7 +39,12 @@ void lt_context_close(lt_context *ctx) {
   lt_sites_close(ctx);
   lt_budget_leave(ctx);
   lt_recycler_empty(&ctx->small_storages, LT_SMALL_STORAGE_SIZE);
-  if (atomic_fetch_sub(&open_contexts, 1) > 1) return;
+  atomic_fetch_sub(&open_contexts, 1);
+  lt_contexts_tidy();
+}
+
+void lt_contexts_tidy(void) {
+  if (open_contexts > 0) return;
   lt_pools_empty();
   lt_gpu_go_idle();
 }

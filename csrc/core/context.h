@@ -52,6 +52,9 @@ void lt_context_set_host_stream(lt_context *ctx, lt_device device, lt_stream str
  * block and driver object back. */
 void lt_context_close(lt_context *ctx);
 
+/* Does that again if no context is open, for a release that has outlived them all. */
+void lt_contexts_tidy(void);
+
 /* `ctx` is NULL where nobody can be told, as in a release. */
 void lt_set_message(lt_context *ctx, const char *format, ...) LT_PRINTF(2) __attribute__((cold));
 

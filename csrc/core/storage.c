@@ -406,9 +406,9 @@ bool lt_storage_revoke(lt_storage *storage, bool despite_exports) {
 
 static const char *obstacle_to_moving(const lt_storage *storage) {
   if (!lt_storage_is_resizable(storage)) return "it wraps foreign memory, which has no allocator";
-  if (lt_storage_is_shared(storage)) return "it is shared, or held by a graph";
+  if (lt_storage_is_shared(storage)) return "it is shared, or held by a graph or a DLPack export";
   if (storage->is_pinned_in_place) return "it is pinned in place";
-  if (lt_storage_is_exported(storage)) return "an FFI pointer to it is still alive";
+  if (lt_storage_is_exported(storage)) return "an FFI pointer or a DLPack capsule still holds it";
   return NULL;
 }
 

@@ -169,6 +169,31 @@ lt_status luatensor_matmul(luatensor_context *ctx, const luatensor_tensor *a,
                            const luatensor_tensor *b, const luatensor_tensor *target,
                            luatensor_tensor **out);
 
+/* --- DLPack. Include dlpack/dlpack.h to look inside its structs. --- */
+
+struct DLManagedTensorVersioned;
+struct DLManagedTensor;
+
+#define LUATENSOR_DLPACK_COPY 1u     /* exports a writable, contiguous copy */
+#define LUATENSOR_DLPACK_BORROW 2u   /* allows memory that ends when a Lua state closes */
+#define LUATENSOR_DLPACK_UNPINNED 4u /* labels pinned memory kDLCPU, as PyTorch needs */
+
+/* The struct keeps the memory until the caller's one call of its deleter, on any thread, even after
+ * all contexts have closed. On a GPU, `stream` is the consumer's CUstream, or NULL for that of
+ * `ctx`; it is made to wait for pending work. The legacy struct refuses read-only memory. */
+lt_status luatensor_to_dlpack(luatensor_context *ctx, const luatensor_tensor *t, unsigned flags,
+                              void *stream, struct DLManagedTensorVersioned **out);
+lt_status luatensor_to_legacy_dlpack(luatensor_context *ctx, const luatensor_tensor *t,
+                                     unsigned flags, void *stream, struct DLManagedTensor **out);
+
+/* Takes the struct over, and calls its deleter once, on any thread, after the memory's last user.
+ * On failure the caller still owns it. The producer's pending work must be on the legacy default
+ * stream or on that of `ctx`. */
+lt_status luatensor_from_dlpack(luatensor_context *ctx, struct DLManagedTensorVersioned *managed,
+                                luatensor_tensor **out);
+lt_status luatensor_from_legacy_dlpack(luatensor_context *ctx, struct DLManagedTensor *managed,
+                                       luatensor_tensor **out);
+
 /* --- What luatensor_check can require. Whatever is left at zero is not required. --- */
 
 #define LUATENSOR_ONLY(dtype_or_device) (UINT64_C(1) << (dtype_or_device))

@@ -62,7 +62,8 @@ lt_status luatensor_revoke_loan(lua_State *L, luatensor_loan loan, bool *is_rele
   X(set_allocator) X(set_parallel_for)                                                             \
   X(empty) X(zeros) X(wrap) X(view) X(narrow) X(release) X(revoke) X(describe) X(data)             \
   X(copy) X(fill) X(find_op) X(map) X(reduce) X(matmul)                                            \
-  X(open) X(get_context) X(push) X(check) X(lend) X(revoke_loan)
+  X(open) X(get_context) X(push) X(check) X(lend) X(revoke_loan)                                   \
+  X(to_dlpack) X(to_legacy_dlpack) X(from_dlpack) X(from_legacy_dlpack)
 /* clang-format on */
 
 #ifdef __cplusplus

@@ -20,8 +20,7 @@ fuse check from_blob allocator free keep scope share from_shared
   poll on_error memory_stats empty_cache set_memory_limit set_gc_pacing
 
   info set_num_threads sandbox track_allocations live_storages
-  save load from_file
-
+  save load from_file to_dlpack from_dlpack
 
   cumsum_ softmax_
 ]]

@@ -108,7 +108,11 @@ describe("installing", function()
   )
 
   it("says what is missing", function()
-    local lacks = { ["LUA_INCDIR=/nowhere"] = "lua.h", ["CC=no-cc"] = "C compiler" }
+    local lacks = {
+      ["LUA_INCDIR=/nowhere"] = "lua.h",
+      ["CC=no-cc"] = "C compiler",
+      ["CFLAGS=-nostdinc"] = "libdlpack%-dev",
+    }
     for setting, missing in pairs(lacks) do
       local output, status = in_copy("MAKEFLAGS= make BUILD=build/missing " .. setting)
       assert.not_equal(0, status)

@@ -46,7 +46,7 @@ surface.allowed = set_of(ELEMENTWISE .. ELEMENTWISE:gsub("%S+", "%0_") .. [[
 surface.refused = set_of [[
   sandbox data_ptr from_blob allocator pin_memory_ on_error track_allocations
   empty_cache set_memory_limit set_gc_pacing set_num_threads
-  save load from_file to_dlpack from_dlpack
+  save load from_file to_dlpack from_dlpack Tensor.__dlpack Capsule.take
   Storage.data_ptr Stream.handle Kernel.__call
   cuda.stream cuda.graph cuda.kernel cuda.gl.buffer cuda.gl.texture
   Buffer.map Buffer.unmap Buffer.is_mapped Buffer.device
