@@ -6,7 +6,9 @@ static void opens_with_no_files_and_no_package_library(void) {
   OK(luatensor_open(L));
   lua_setglobal(L, "again");
   run(L, "assert(require 'luatensor' == lt and again == lt)\n"
-         "assert(tostring(lt.ones(2)) == 'tensor([1, 1], shape=(2), dtype=float32)')");
+         "assert(tostring(lt.ones(2)) == 'tensor([1, 1], shape=(2), dtype=float32)')\n"
+         "local path = os.tmpname() os.remove(path) path = path .. '.npy'\n"
+         "lt.save(path, lt.ones(3)) assert(lt.load(path):sum() == 3) os.remove(path)");
   lua_close(L);
 
   static const luaL_Reg libraries[] = {{"_G", luaopen_base},
@@ -215,6 +217,16 @@ static void sees_what_a_fused_function_has_recorded(void) {
   lua_close(L);
 }
 
+static void lends_to_a_sandbox(void) {
+  lua_State *L = new_state();
+  lua_register(L, "lend_to", lend_to);
+  run(L,
+      "lt.sandbox {memory_limit = 4096}\n"
+      "assert(lend_to(function(t) raises('sandbox', t.data_ptr, t) kept = t:fill_(3) end) == 3)\n"
+      "raises('revoked', kept.sum, kept)");
+  lua_close(L);
+}
+
 static int lend_while_closing(lua_State *L) {
   static float numbers[4];
   luatensor_loan loan;
@@ -265,6 +277,7 @@ int main(void) {
   keeps_what_it_checked();
   lends_and_revokes();
   sees_what_a_fused_function_has_recorded();
+  lends_to_a_sandbox();
   refuses_a_closing_state();
   imports_only_a_table_that_suits();
   return 0;
