@@ -29,6 +29,7 @@ void luatensor_release(luatensor_context *ctx, luatensor_tensor *t) {
   if (t->tensor.storage) lt_storage_release(ctx, t->tensor.storage);
   if (ctx && ctx->is_open) lt_recycler_put(&ctx->small_storages, t, LT_SMALL_STORAGE_SIZE);
   else free(t);
+  if (!ctx) lt_contexts_tidy();
 }
 
 lt_status lta_deliver(lt_context *ctx, lt_status status, luatensor_tensor *handle,

@@ -11,6 +11,7 @@
 #include "bind/object.h"
 #include "bind/pacer.h"
 #include "bind/streams.h"
+#include "bind/tracking.h"
 
 #define EXPORT_OPTIONS                                                                             \
   (LTL_ALLOW(stream) | LTL_ALLOW(legacy) | LTL_ALLOW(copy) | LTL_ALLOW(borrow) | LTL_ALLOW(pinned))
@@ -178,6 +179,7 @@ static lt_status adopt(lua_State *L, ltl_state *state, lta_dlpack_import *import
   }
   link->came_from_share = is_ours;
   ltl_fill_blank(L, link, &import->tensor, import->tensor.storage->nbytes);
+  if (!is_ours) ltl_track(L, lua_touserdata(L, -1));
   /* The next call pays, unless this state paid when it allocated the memory. */
   if (exporter != &state->ctx) state->pacer.debt += link->storage->nbytes;
   return LT_OK;

@@ -156,7 +156,7 @@ lt_status luatensor_check(lua_State *L, int index, const luatensor_constraints *
     LT_TRY(hold(L, __func__, state, index));
   }
   ltl_select_streams(L, state);
-  LTA_TRY(ctx, ltl_settle(state, t.storage));
+  if (ctx->fusion) LTA_TRY(ctx, lt_fusion_settle(ctx, t.storage, true));
   LTA_TRY(ctx, lta_new_handle(ctx, out));
   lt_tensor_assign(&(*out)->tensor, &t);
   lt_storage_retain(t.storage);

@@ -54,7 +54,7 @@ static bool end_loan(ltl_state *state, int place) {
   ltl_link *link = loans->at[place].link;
   loans->at[place] = (entry){.next_free = loans->first_free};
   loans->first_free = place;
-  ltl_settle_foreign(link);
+  ltl_settle_ending(link);
   bool is_released = lt_storage_revoke(link->storage, false);
   if (--link->handles == 0) ltl_discard_link(state, link);
   return is_released;
