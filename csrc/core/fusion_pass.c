@@ -49,7 +49,8 @@ static void add_value(lt_pass *pass, lt_value *value);
 
 static int place_step(lt_pass *pass, const lt_value *value) {
   lt_step step = value->step;
-  for (int i = 0; i < lt_ops[step.op].arity; i++) {
+  /* The first input comes last, so that it can stay in registers. */
+  for (int i = lt_ops[step.op].arity; i-- > 0;) {
     lt_value *input = value->inputs[i];
     if (!input) continue;
     add_value(pass, input);
@@ -178,7 +179,7 @@ static lt_status run(lt_job *job, const lt_pass *pass, lt_op fold) {
   lt_plan plan;
   lt_program program = {pass->steps, pass->step_count};
   lt_plan_init_following(&plan, pass->operand_count, operands, folds ? find_lead(pass) : 0);
-  const lt_compute *compute = job->backend->compute;
+  const lt_compute *compute = lt_backend_of(lt_tensor_device(operands[0]))->compute;
   return folds ? compute->reduce(job->ctx, &plan, &program, fold)
                : compute->map(job->ctx, &plan, &program);
 }

@@ -130,8 +130,9 @@ static bool compose(const lt_tensor *leaf, const lt_tensor *view, lt_tensor *out
   for (int d = 0; d < view->ndim; d++) {
     out->shape[d] = view->shape[d];
     if (view->shape[d] == 1) continue;
+    if (count == 0) return false;
     stretch *s = stretches + count - 1;
-    while (s->unit > lt_abs(view->strides[d])) s--;
+    while (s > stretches && s->unit > lt_abs(view->strides[d])) s--;
     int64_t step = view->strides[d] / s->unit, reach = step * (view->shape[d] - 1);
     *(reach < 0 ? &s->lowest : &s->highest) += reach;
     if (view->strides[d] % s->unit != 0 || s->lowest < 0 || s->highest >= s->size) return false;

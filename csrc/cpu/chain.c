@@ -80,7 +80,7 @@ static void add_link(lt_schedule *s, lt_scheduled_step *head, int n) {
 }
 
 /* Whether anything but the next link of its own chain wants the value of step `n`. */
-static bool is_wanted_in_memory(const lt_schedule *s, int n, bool has_next) {
+static bool is_wanted_in_memory(const lt_schedule *s, int n) {
   const lt_step *steps = s->program->steps;
   int reads = 0;
   for (int later = n + 1; later < s->program->count; later++) {
@@ -88,7 +88,7 @@ static bool is_wanted_in_memory(const lt_schedule *s, int n, bool has_next) {
       reads += steps[later].inputs[i].origin == LT_FROM_STEP && steps[later].inputs[i].index == n;
     }
   }
-  return steps[n].target != LT_NO_TARGET || reads > (has_next && find_held(s, n + 1) >= 0);
+  return steps[n].target != LT_NO_TARGET || reads > (find_held(s, n + 1) >= 0);
 }
 
 /* A value that must be cast comes whole from an earlier chain. */
@@ -112,7 +112,7 @@ void lt_schedule_chains(lt_schedule *s, int count) {
     /* This link's result, and the next one's inputs and result, may each take a place. */
     bool has_next = n + 1 < count && s->steps[n + 1].is_linked && !casts_a_step(s, n + 1) &&
                     head->chain.place_count + 5 <= LT_CHAIN_PLACES;
-    if (is_wanted_in_memory(s, n, has_next)) s->links[n].store = place_of(s, head, n);
+    if (!has_next || is_wanted_in_memory(s, n)) s->links[n].store = place_of(s, head, n);
     if (!has_next) head = NULL;
   }
 }

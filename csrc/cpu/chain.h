@@ -32,7 +32,7 @@ typedef struct lt_link {
 } lt_link;
 
 typedef struct lt_chain {
-  const lt_link *links;
+  const lt_link *links; /* the first loads, and the last stores */
   int link_count, place_count;
   uint32_t repeating; /* the places that hold one block of a number, as bits */
   uint32_t stored;

@@ -7,8 +7,6 @@
 #define STRIP_BYTES 2048
 #define ROWS_AT_ONCE 512
 #define MOST_ROW_STEPS 8
-#define CHEAP_GRAIN (32 * LT_KIB)
-#define SMALLEST_GRAIN (4 * LT_KIB)
 
 /* About the most cache that one core can use. The size that a system reports is often a whole
  * chip's. */
@@ -159,16 +157,8 @@ static bool is_worth_streaming(const lt_plan *plan, int target) {
   return true;
 }
 
-/* The elements that are worth a thread. */
-static int64_t grain_of(const lt_program *program) {
-  static const int costs[] = {[LT_COST_CHEAP] = 1, [LT_COST_DEAR] = 4, [LT_COST_LIBM] = 8};
-  int cost = 0;
-  for (int n = 0; n < program->count; n++) cost += costs[lt_ops[program->steps[n].op].cost];
-  return lt_max(CHEAP_GRAIN / cost, SMALLEST_GRAIN);
-}
-
 lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) {
-  int64_t grain = grain_of(program);
+  int64_t grain = lt_program_grain(program);
   task t;
   t.map = program->steps;
   t.program = program;
@@ -191,7 +181,7 @@ lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) 
                        lt_grid_is_direct(target, line, route_out(plan, t.map));
   if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
   else lt_cut_tiles(&t.tiling, plan, t.schedule.numel);
-  lt_share_tiles(&t.tiling, is_unbuffered ? grain : grain / 2,
+  lt_share_tiles(&t.tiling, is_unbuffered || program->count > 1 ? grain : grain / 2,
                  is_unbuffered ? map_unbuffered : map_tiles, &t);
   return LT_OK;
 }

@@ -271,8 +271,9 @@ lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_program *progra
   cut(&r, &r.kept_plan, &r.kept, area, false);
   cut(&r, &r.reduced_plan, &r.reduced, area, true);
 
-  int64_t numel = lt_plan_numel(plan);
-  int64_t chunks = lt_min(TASKS_WANTED / r.kept.count, numel / r.kept.count / GRAIN);
+  int64_t numel = lt_plan_numel(plan),
+          grain = program->count > 1 ? lt_program_grain(program) : GRAIN;
+  int64_t chunks = lt_min(TASKS_WANTED / r.kept.count, numel / r.kept.count / grain);
   if (!r.reduces[0]) chunks = lt_min(chunks, r.reduced.count / FEWEST_TILES_IN_CHUNK);
   r.tiles_in_chunk = lt_ceil_div(r.reduced.count, lt_max(chunks, 1));
   r.chunks = lt_ceil_div(r.reduced.count, r.tiles_in_chunk);
@@ -285,7 +286,7 @@ lt_status lt_cpu_reduce(lt_context *ctx, lt_plan *plan, const lt_program *progra
 
   /* `any` and `all` are often decided before a thread could wake. */
   if (r.dtype == LT_BOOL && r.kept.count == 1 && r.chunks > 1) run_tasks(&r, 0, 1);
-  if (!r.is_decided) lt_parallel_for(tasks, lt_ceil_div(GRAIN, numel / tasks), run_tasks, &r);
+  if (!r.is_decided) lt_parallel_for(tasks, lt_ceil_div(grain, numel / tasks), run_tasks, &r);
   if (r.is_decided) *plan->operands[0].data = (char)(fold == LT_OP_maximum);
   else if (r.chunks > 1) join_chunks(&r);
   if (needed > LT_BUFFER_BYTES) lt_scratch_put(ctx, needed, &many);

@@ -67,9 +67,12 @@ static void choose_tile_size(lt_schedule *s) {
   for (int n = 0; n < s->program->count; n++) {
     widest = lt_max(widest, lt_dtype_size(s->program->steps[n].dtype));
   }
-  int busy = s->buffer_count;
+  int busy = s->buffer_count; /* but for what chains alone read where it lies */
   for (const lt_feed *feed = s->feeds; feed < s->feeds + s->feed_count; feed++) {
-    busy -= feed->input->origin == LT_FROM_NUMBER && !feed->is_spread;
+    const lt_input *input = feed->input;
+    bool passes_through = input->origin == LT_FROM_OPERAND && needs_no_cast(feed->route) &&
+                          lt_plan_is_packed(s->plan, input->index);
+    busy -= (input->origin == LT_FROM_NUMBER || passes_through) && !feed->is_spread;
   }
   int64_t nbytes = LT_BUFFER_BYTES;
   while (s->program->count > 1 && nbytes * busy > CACHE_SHARE &&
@@ -115,4 +118,12 @@ bool lt_schedule_reads_directly(const lt_schedule *s, lt_area area) {
       return false;
   }
   return s->program->count == 1;
+}
+
+int64_t lt_program_grain(const lt_program *program) {
+  /* Half of what one cheap step costs is its pass over memory. */
+  static const int costs[] = {[LT_COST_CHEAP] = 1, [LT_COST_DEAR] = 7, [LT_COST_LIBM] = 15};
+  int cost = 1;
+  for (int n = 0; n < program->count; n++) cost += costs[lt_ops[program->steps[n].op].cost];
+  return lt_max(64 * LT_KIB / cost, 2 * LT_KIB);
 }

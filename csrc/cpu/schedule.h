@@ -17,7 +17,7 @@ typedef struct lt_feed {
   const lt_input *input;
   lt_route route;
   int buffer;
-  bool is_spread; /* a number that fills a tile, since something other than a chain reads it */
+  bool is_spread; /* something other than a chain reads it, so a number must fill a tile */
 } lt_feed;
 
 /* Values are numbered: those of the steps, and from LT_MAX_STEPS on those of the feeds. */
@@ -48,6 +48,9 @@ void lt_schedule_init(lt_schedule *schedule, const lt_plan *plan, const lt_progr
 
 /* Whether it is one step, and tiles of this area need no buffer for any operand that it reads. */
 bool lt_schedule_reads_directly(const lt_schedule *schedule, lt_area area);
+
+/* The elements that are worth a thread. */
+int64_t lt_program_grain(const lt_program *program);
 
 /* Part of lt_schedule_init, once the inputs are known. Links steps below `count`. */
 void lt_schedule_chains(lt_schedule *schedule, int count);

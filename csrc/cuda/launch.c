@@ -36,7 +36,8 @@ lt_status lt_launch_generated(lt_context *ctx, const lt_kernel_key *key, int64_t
   lt_launch launch = {{(unsigned)blocks_across, (unsigned)blocks_down, 1},
                       {LT_BLOCK_THREADS, 1, 1},
                       .parameters = &arguments,
-                      .accesses = accesses};
+                      .accesses = accesses,
+                      .access_count = 1};
   while (accesses[launch.access_count].storage) launch.access_count++;
   lt_kernel *kernel;
   LT_TRY(lt_kernel_get(ctx, lt_storage_device(accesses[0].storage), key, &kernel));

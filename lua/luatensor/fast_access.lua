@@ -111,7 +111,8 @@ return function(ffi, lt, internals)
   ---@param needs integer WRITABLE or 0.
   ---@param ndim integer
   ---@return table? element
-  ---@return any address
+  ---@return any data
+  ---@return any at
   ---@return any h These three are for is_unchanged.
   ---@return any storage
   ---@return integer? changes
@@ -139,7 +140,7 @@ return function(ffi, lt, internals)
     local d = ndim < 4 and 0 or distance(dims, ndim, 3, l)
     if a and b and c and d and h.end_byte <= direct_bytes then
       local at = h.offset + alias_guard(element.class) + a + b + c + d
-      return element, cast(element.pointer, data) + at, h, storage, changes
+      return element, cast(element.pointer, data), at, h, storage, changes
     end
   end
 
@@ -150,9 +151,15 @@ return function(ffi, lt, internals)
   ---LuaJIT keeps its type tags in negative NaNs, and the FFI would load one as it is.
   ---@param element table
   ---@return boolean
-  local function is_negative_nan(element, bits)
-    return element.class == "single" and bxor(bits[0], SIGN) > 0x7f800000
-      or element.class == "twice" and bxor(bits[1], SIGN) >= 0x7ff00000
+  local function is_negative_nan(element, data, at, h, storage, changes)
+    if element.class == "single" then
+      local bits = cast(words, data)
+      return is_unchanged(h, storage, changes) and bxor(bits[at], SIGN) > 0x7f800000
+    elseif element.class == "twice" then
+      local bits, word = cast(words, data) + 1, at * 2
+      return is_unchanged(h, storage, changes) and bxor(bits[word], SIGN) >= 0x7ff00000
+    end
+    return false
   end
 
   ---@param element table
@@ -164,13 +171,11 @@ return function(ffi, lt, internals)
 
   ---@return number|boolean|nil
   local function read(t, ndim, i, j, k, l)
-    local element, address, h, storage, changes = locate(t, 0, ndim, i, j, k, l)
-    local bits = element and cast(words, address)
-    if not element or not is_unchanged(h, storage, changes) or is_negative_nan(element, bits) then
+    local element, data, at, h, storage, changes = locate(t, 0, ndim, i, j, k, l)
+    if not element or is_negative_nan(element, data, at, h, storage, changes) then
       return nil
     end
-    -- Leaving a trace at that branch may run the collector too.
-    local value = is_unchanged(h, storage, changes) and tonumber(address[0])
+    local value = is_unchanged(h, storage, changes) and tonumber(data[at])
     if not value then
       return nil
     end
@@ -184,7 +189,7 @@ return function(ffi, lt, internals)
 
   ---@return boolean is_done
   local function write(t, value, ndim, i, j, k, l)
-    local element, address, h, storage, changes = locate(t, WRITABLE, ndim, i, j, k, l)
+    local element, data, at, h, storage, changes = locate(t, WRITABLE, ndim, i, j, k, l)
     if not element or type(value) ~= (element.is_bool and "boolean" or "number") then
       return false
     end
@@ -198,7 +203,7 @@ return function(ffi, lt, internals)
     then
       return false
     end
-    address[0] = value
+    data[at] = value
     return true
   end
 

@@ -41,55 +41,76 @@ typedef T vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T))));
   }
 LT_LINKS(DEFINE_LINK)
 
-#define DECLARE_REGISTER(n, ...) vector r##n = {0};
+/* A mask of 0 keeps an address on a number's block. */
+typedef struct address {
+  char *start;
+  int64_t mask;
+} address;
+
+/* Eight vectors are passed in registers, and each function ends by jumping to the next. A loop
+ * round a switch takes five branches for that one, which is more than the work. */
+typedef struct instruction instruction;
+#define PARAMETER(n, ...) , vector r##n
+#define ARGUMENT(n, ...) , r##n
+#define UNSET(n, ...)                                                                              \
+  , (vector) { 0 }
+#define PARAMETERS const instruction *own, int64_t at EACH_REGISTER(PARAMETER, )
+typedef void code(PARAMETERS);
+
+struct instruction {
+  code *run;
+  address b, c;
+};
+
+#define AT(operand) (own->operand.start + (at & own->operand.mask))
+#define GO_ON own[1].run(own + 1, at EACH_REGISTER(ARGUMENT, ))
 #define LOAD_REGISTER(n, from) r##n = ((const vector *)(from))[n];
 #define STORE_REGISTER(n, to) ((vector *)(to))[n] = r##n;
-#define APPLY_LINK(n, link)                                                                        \
-  r##n = link(r##n, b + (ptrdiff_t)(n)*VECTOR_LANES, c + (ptrdiff_t)(n)*VECTOR_LANES);
-#define RUN_LINK(op, held)                                                                         \
-  case LT_LINK_##op##_##held: EACH_REGISTER(APPLY_LINK, link_##op##_##held) break;
+#define APPLY_LINK(n, link) r##n = link(r##n, (const T *)(b + (n)), (const T *)(c + (n)));
+#define DEFINE_CODE(op, held)                                                                      \
+  static void run_##op##_##held(PARAMETERS) {                                                      \
+    const vector *b = (const vector *)AT(b), *c = (const vector *)AT(c);                           \
+    EACH_REGISTER(APPLY_LINK, link_##op##_##held)                                                  \
+    GO_ON;                                                                                         \
+  }
+LT_LINKS(DEFINE_CODE)
 
-/* A link with its addresses. A mask of 0 keeps one on a number's block. */
-typedef struct placed_link {
-  const char *load, *b, *c;
-  char *store;
-  int64_t load_mask, b_mask, c_mask;
-  int code;
-} placed_link;
+static void load_block(PARAMETERS) {
+  const char *from = AT(b);
+  EACH_REGISTER(LOAD_REGISTER, from)
+  GO_ON;
+}
+
+static void store_last_block(PARAMETERS) {
+  char *to = AT(b);
+  EACH_REGISTER(STORE_REGISTER, to)
+}
+
+static void store_block(PARAMETERS) {
+  store_last_block(own, at EACH_REGISTER(ARGUMENT, ));
+  GO_ON;
+}
+
+LT_INLINE address address_of(const lt_chain *chain, char *const *places, int place) {
+  return (address){places[place], (int64_t)(chain->repeating >> place & 1) - 1};
+}
 
 static void run_blocks(const lt_chain *chain, char *const *places, int64_t nbytes) {
-  placed_link links[LT_MAX_STEPS], *end = links + chain->link_count;
-  for (int i = 0; i < chain->link_count; i++) {
-    lt_link link = chain->links[i];
-    bool loads = link.load != LT_NOWHERE;
-    links[i] = (placed_link){loads ? places[link.load] : NULL,
-                             places[link.others[0]],
-                             places[link.others[1]],
-                             link.store != LT_NOWHERE ? places[link.store] : NULL,
-                             loads ? (int64_t)(chain->repeating >> link.load & 1) - 1 : 0,
-                             (int64_t)(chain->repeating >> link.others[0] & 1) - 1,
-                             (int64_t)(chain->repeating >> link.others[1] & 1) - 1,
-                             link.code};
-  }
-  EACH_REGISTER(DECLARE_REGISTER, )
-  for (int64_t at = 0; at < nbytes; at += BLOCK_BYTES) {
-    for (const placed_link *link = links; link < end; link++) {
-      const T *b = (const T *)(link->b + (at & link->b_mask));
-      const T *c = (const T *)(link->c + (at & link->c_mask));
-      if (link->load) {
-        const char *from = link->load + (at & link->load_mask);
-        EACH_REGISTER(LOAD_REGISTER, from)
-      }
-      switch (link->code) {
-        LT_LINKS(RUN_LINK)
-      default: __builtin_unreachable();
-      }
-      if (link->store) {
-        char *to = link->store + at;
-        EACH_REGISTER(STORE_REGISTER, to)
-      }
-    }
-  }
+#define NAME_CODE(op, held) run_##op##_##held,
+  static code *const codes[] = {LT_LINKS(NAME_CODE)};
+  instruction program[3 * LT_MAX_STEPS], *next = program;
+  const lt_link *link = chain->links, *last = link + chain->link_count - 1;
+  do {
+    if (link->load != LT_NOWHERE)
+      *next++ = (instruction){load_block, address_of(chain, places, link->load)};
+    *next++ = (instruction){codes[link->code], address_of(chain, places, link->others[0]),
+                            address_of(chain, places, link->others[1])};
+    if (link->store == LT_NOWHERE) continue;
+    *next++ = (instruction){link == last ? store_last_block : store_block,
+                            address_of(chain, places, link->store)};
+  } while (link++ < last);
+  for (int64_t at = 0; at < nbytes; at += BLOCK_BYTES)
+    program->run(program, at EACH_REGISTER(UNSET, ));
 }
 
 static void run_chain(const lt_chain *chain, char *const *places, int64_t count) {
