@@ -2,7 +2,8 @@
 ---
 ---A row is { name, Lua, NumPy, PyTorch }, over whichever one-letter inputs its Lua mentions.
 
-local SIZES = { small = { 5, 7 }, large = { 900, 1100 } }
+local SIZES = { small = { 5, 7 }, medium = { 83, 141 }, large = { 900, 1100 } }
+local SMALL_INTERFACES = { "LuaJIT", "LuaJIT -joff", "Lua 5.4" }
 
 local function with_dtype(shape, dtype)
   return { dtype = dtype, shape[1], shape[2] }
@@ -31,6 +32,7 @@ local function inputs_for(rows, columns)
     p = { math.floor(numel / 3), 3 },
     q = { math.floor(numel / 3), 3 },
     k = { 3, 3 },
+    e = { rows, math.floor(columns / 3), 3, dtype = "uint8" },
     g = { math.ceil(numel / 16), 4, 4 },
   }
 end
@@ -46,6 +48,22 @@ local DERIVED = {
     lua = "local y = lt.randint(1, $R, {$R})",
     numpy = "y = rng.integers(0, $R, $R);",
     torch = "y = torch.randint(0, $R, ($R,));",
+  },
+  t = { -- nested lists
+    lua = "local t = lt.rand($R, $C):totable()",
+    numpy = "t = rng.random(($R, $C)).tolist();",
+    torch = "t = rng.random(($R, $C)).tolist();",
+  },
+  o = { -- the bytes of floats
+    lua = "local o = lt.rand($R, $C):tobytes()",
+    numpy = "o = bytearray(rng.random(($R, $C), np.float32));",
+    torch = "o = bytearray(rng.random(($R, $C), np.float32));",
+  },
+  f = { -- a pointer, as each language has one
+    lua = "local owner = lt.rand($R, $C) local f = owner:data_ptr() local floats = { dtype = 'float32' }"
+      .. " local typed = jit and owner:data_ptr 'cdata' or f",
+    numpy = "f = memoryview(bytearray(4 * $R * $C));",
+    torch = "f = memoryview(bytearray(4 * $R * $C));",
   },
   z = { -- a mask with nothing set
     lua = 'local z = lt.zeros($R, $C, {dtype = "bool"})',
@@ -135,7 +153,34 @@ local ROWS = {
   { "clone", "a:clone()", "a.copy()", "a.clone()" },
   { "to uint8", 'a:to("uint8")', "a.astype(np.uint8)", "a.to(torch.uint8)" },
   { "to float16", 'a:to("float16")', "a.astype(np.float16)", "a.half()" },
+  { "to int64", 'a:to("int64")', "a.astype(np.int64)", "a.long()" },
+  { "to float64", 'a:to("float64")', "a.astype(np.float64)", "a.double()" },
+  { "to float32, from int64", 'l:to("float32")', "l.astype(np.float32)", "l.float()" },
+  { "to float32, from uint8", 'u:to("float32")', "u.astype(np.float32)", "u.float()" },
   { "fill_", "a:fill_(2)", "a.fill(2)", "a.fill_(2)" },
+  { "zeros", "lt.zeros($R, $C)", "np.full(($R, $C), 0, np.float32)", "torch.zeros($R, $C)" },
+  { "range", "lt.range(1, $R * $C)", "np.arange($R * $C, dtype=np.float32)",
+    "torch.arange($R * $C, dtype=torch.float32)" },
+  { "mirror an image", "e:flip(2):contiguous()", "e[:, ::-1].copy()", "e.flip(1)" },
+  { "HWC to CHW", "e:permute(3, 1, 2):contiguous()", "e.transpose(2, 0, 1).copy()",
+    "e.permute(2, 0, 1).contiguous()" },
+  { "add, a column", "a + b:narrow(2, 1, 1)", "a + b[:, :1]", "a + b[:, :1]" },
+  { "add, both transposed", "a:t() + b:t()", "a.T + b.T", "a.t() + b.t()" },
+  { "a row", "a[2]", "a[1]", "a[1]" },
+  { "a block", "a[{{2, 4}, {2, 5}}]", "a[1:4, 1:5]", "a[1:4, 1:5]" },
+  { "an element", "a:get(2, 3)", "a.item(1, 2)", "a[1, 2].item()" },
+
+  { "from a table", "lt.tensor(t)", "np.array(t, np.float32)", "torch.tensor(t)" },
+  { "totable", "a:totable()", "a.tolist()", "a.tolist()" },
+  { "from_bytes", "lt.from_bytes(o, {$R, $C})", "np.frombuffer(o, np.float32).reshape($R, $C).copy()",
+    "torch.frombuffer(o, dtype=torch.float32).view($R, $C).clone()" },
+  { "tobytes", "a:tobytes()", "a.tobytes()", nil },
+  { "tostring", "tostring(a)", "repr(a)", "repr(a)" },
+  { "from_blob", "lt.from_blob(f, {$R, $C}, floats)", "np.ndarray(($R, $C), np.float32, f)",
+    "torch.frombuffer(f, dtype=torch.float32).view($R, $C)" },
+  { "from_blob, cdata", "lt.from_blob(typed or f, {$R, $C}, floats)", "np.ndarray(($R, $C), np.float32, f)",
+    "torch.frombuffer(f, dtype=torch.float32).view($R, $C)" },
+  { "data_ptr", "a:data_ptr()", "a.ctypes.data", "a.data_ptr()" },
 }
 
 ---Where a peer has another name: NumPy's, then PyTorch's.
@@ -203,6 +248,7 @@ local function case_of(row, size_name, size)
     lua = "local result = " .. sized(row[2]),
     numpy = sized(row[3]),
     torch = sized(row[4]),
+    on = size_name == "small" and SMALL_INTERFACES or nil,
   }
 end
 

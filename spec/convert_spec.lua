@@ -119,6 +119,36 @@ describe("a conversion", function()
     end)
   end
 
+  for _, dtype in ipairs { "uint8", "int64" } do
+    it("from float32 saturates to " .. dtype .. " at any place in a long row", function()
+      local huge = math.huge
+      local odd = { 0 / 0, huge, -huge, -0.9, -7, 255.9, 256, 7e4, -2 ^ 31, 2 ^ 31, 1e12, -1e30 }
+      for place = 1, 70 do
+        for _, value in ipairs(odd) do
+          local row = lt.range(1, 70):mul(3.5)
+          row[place] = value
+          assert.equal(row:to("float64"):to(dtype):tobytes(), row:to(dtype):tobytes())
+        end
+      end
+    end)
+  end
+
+  for _, dtype in ipairs { "uint8", "int16", "float32" } do
+    it("mirrors " .. dtype .. " pixels, and writes nothing beside them", function()
+      for channels = 2, 4 do
+        for width = 1, 20 do
+          local pixels = lt.range(1, width * channels):to(dtype):view(width, channels)
+          local canvas, wanted = lt.zeros({ width + 16, channels }, { dtype = dtype }), {}
+          canvas:narrow(1, 9, width):copy_(pixels:flip(1))
+          for i = 1, width + 16 do
+            wanted[i] = (i > 8 and i <= width + 8 and pixels[width + 9 - i] or lt.zeros(channels)):totable()
+          end
+          assert.same(wanted, canvas:totable())
+        end
+      end
+    end)
+  end
+
   it("takes any byte but 0 in a bool tensor as 1", function()
     local flags = lt.from_bytes(("\0\1\2\255"):rep(20), { 80 }, { dtype = "bool" })
     for _, dtype in ipairs { "uint8", "int8", "int32", "float16", "float32" } do

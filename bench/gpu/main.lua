@@ -16,13 +16,14 @@ for _, row in ipairs(require "bench.gpu.rows"(SHRINK)) do
 end
 
 ---@param template string Takes a name, the sizes, a dtype and a place.
-local function declare(inputs, template)
+local function declare(row, template, library)
   local lines = {}
-  for name, shape in pairs(inputs) do
+  for name, shape in pairs(row.inputs) do
     local sizes = table.concat(shape, ", ")
     lines[#lines + 1] =
       template:format(name, sizes, shape.dtype or "float32", shape.place or "cuda")
   end
+  lines[#lines + 1] = row.setup and row.setup[library]
   return table.concat(lines, "; ")
 end
 
@@ -31,11 +32,11 @@ local function time_peer(library)
   local path, seconds = os.tmpname(), {}
   local file = assert(io.open(path, "w"))
   for _, row in ipairs(rows) do
-    local setup = declare(row.inputs, '%s = sample((%s,), "%s", "%s")')
+    local setup = declare(row, '%s = sample((%s,), "%s", "%s")', library)
     file:write(("%g\t%s\t%s\n"):format(RUN_SECONDS, setup, row[library] or ""))
   end
   file:close()
-  local command = ("timeout 60 %s -B bench/gpu/peers.py %s %s"):format(
+  local command = ("timeout 100 %s -B bench/gpu/peers.py %s %s"):format(
     os.getenv "PYTHON" or "python3",
     library,
     path
@@ -65,17 +66,22 @@ local TEMPLATE = [[
     lt.cuda.synchronize()
   end]]
 
+---@return number best, number first
 local function time_lua(setup, statement)
   local run = assert(loadstring(TEMPLATE:format(setup, statement)))(lt, foreign, sample)
-  return measure.best(run, RUN_SECONDS)
+  run(0)
+  local start = measure.now()
+  run(1)
+  local first = measure.now() - start
+  return measure.best(run, RUN_SECONDS), first
 end
 
----@return number ours, number? bare
+---@return number ours, number first, number? bare
 local function time_row(row)
-  local setup = declare(row.inputs, 'local %s = sample({%s}, "%s", "%s")')
-  local ours = time_lua(setup, row.lua)
+  local setup = declare(row, 'local %s = sample({%s}, "%s", "%s")', "lua")
+  local ours, first = time_lua(setup, row.lua)
   if not row.bare then
-    return ours
+    return ours, first
   end
   -- The list keeps the tensors alive for as long as their pointers are in use.
   for name in pairs(row.inputs) do
@@ -85,7 +91,7 @@ local function time_row(row)
   local has_run, bare = pcall(time_lua, setup, row.bare)
   foreign.pop_context()
   assert(has_run, bare)
-  return ours, bare
+  return ours, first, bare
 end
 
 local function speed_text(row, seconds)
@@ -109,7 +115,7 @@ local function verdicts(row, ours, others)
 end
 
 local function print_line(...)
-  print((("%-28s %12s %12s %12s %12s  %s"):format(...):gsub(" +$", "")))
+  print((("%-30s %12s %12s %12s %12s  %s"):format(...):gsub(" +$", "")))
   io.stdout:flush()
 end
 
@@ -134,13 +140,18 @@ end
 print()
 print_line("", "luatensor", "PyTorch", "CuPy", "bare copy", "ratio (target)")
 for i, row in ipairs(rows) do
-  local has_run, ours, bare = pcall(time_row, row)
+  local has_run, ours, first, bare = pcall(time_row, row)
   if has_run then
     local pytorch, cupy = peer_seconds.PyTorch[i], peer_seconds.CuPy[i]
     print_row(row, ours, { PyTorch = pytorch, CuPy = cupy, ["bare copy"] = bare })
+    if row.first_call then
+      local verdict = first <= row.first_call and "met" or "MISSED"
+      local target = ("(%.0f ms %s)"):format(row.first_call * 1e3, verdict)
+      print_line("  its first call", ("%.0f ms"):format(first * 1e3), "-", "-", "-", target)
+    end
   else
     has_failed = true
-    print(("%-28s failed: %s"):format(row.name, ours))
+    print(("%-30s failed: %s"):format(row.name, ours))
   end
   collectgarbage()
   collectgarbage()

@@ -7,6 +7,8 @@
 ---@field lua string Where there is an input `out`, `into` is the options table that names it.
 ---@field torch string?
 ---@field cupy string?
+---@field setup table<string, string>? Run once, after the inputs are made, by "lua", "torch" or "cupy".
+---@field first_call number? The most seconds wanted of the first call, which compiles a kernel.
 ---@field bare string? Lua code that makes a bare copy, through `foreign` and the inputs' pointers.
 ---@field bytes number? Moved by one call, for showing a bandwidth.
 ---@field targets table<string, number> The least speed wanted, as a multiple of that of "PyTorch",
@@ -103,6 +105,27 @@ return function(shrink)
       { "a:matmul(b):free()", "a @ b", "a @ b" }
     )
   end
+
+  local SEVEN = "((a * b + c) * 0.5 - a) * (b + 1) - c"
+  local setup = {
+    lua = ("local fused = lt.fuse(function(a, b, c) return %s end)"):format(SEVEN),
+    torch = ("fused = torch.compile(lambda a, b, c: %s, dynamic=False)"):format(SEVEN),
+    cupy = ("fused = cp.fuse(lambda a, b, c: %s, kernel_name='seven')"):format(SEVEN),
+  }
+  local operands, FUSED = { a = square, b = square, c = square }, "fused(a, b, c)"
+  add("fused 7 ops, beside eager", operands, { PyTorch = 3 }, {
+    FUSED .. ":free()",
+    SEVEN,
+    SEVEN,
+    setup = { lua = setup.lua },
+    first_call = 0.15,
+  })
+  add("fused 7 ops, beside compilers", operands, { PyTorch = 1, CuPy = 1 }, {
+    FUSED .. ":free()",
+    FUSED,
+    FUSED,
+    setup = setup,
+  })
 
   return rows
 end

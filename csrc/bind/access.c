@@ -3,6 +3,7 @@
 #include "bind/convert.h"
 #include "bind/fuse.h"
 #include "bind/method_cache.h"
+#include "bind/quick.h"
 #include "bind/tables.h"
 #include "core/copy.h"
 #include "core/view.h"
@@ -269,6 +270,12 @@ static int l_to_bytes(lua_State *L) {
   lt_tensor t;
   ltl_check_no_more(L, 1);
   const ltl_handle *h = ltl_check_tensor(L, 1, &t);
+  if (ltl_quick_numel(h)) {
+    char copy[LTL_QUICK_BYTES];
+    size_t nbytes = (size_t)lt_tensor_nbytes(&t);
+    lua_pushlstring(L, memcpy(copy, lt_tensor_data(&t), nbytes), nbytes);
+    return 1;
+  }
   bool wants_hold = LUA_VERSION_NUM < 503 && lt_tensor_nbytes(&t) >= HOLD_FROM;
   ltl_handle *hold =
       wants_hold ? ltl_push_handle(L, h->state, LTL_POINTER, 0, h->link->is_anchored) : NULL;

@@ -22,6 +22,27 @@ LT_INLINE int64_t cast_by_hand(lt_dtype to, void *target, lt_dtype from, const v
     __m128i halves = _mm_loadu_si128((const __m128i *)source + done / 8);
     _mm256_storeu_ps((float *)target + done, _mm256_cvtph_ps(halves));
   }
+  /* A NaN passes the minimum and converts to the lowest integer, which the packing makes 0. */
+  for (; to == LT_UINT8 && from == LT_FLOAT32 && done + 32 <= count; done += 32) {
+    __m256i wholes[4];
+    for (int64_t i = 0; i < 4; i++) {
+      __m256 floats = _mm256_loadu_ps((const float *)source + done + 8 * i);
+      wholes[i] = _mm256_cvttps_epi32(_mm256_min_ps(_mm256_set1_ps(UINT8_MAX), floats));
+    }
+    __m256i bytes = _mm256_packus_epi16(_mm256_packs_epi32(wholes[0], wholes[1]),
+                                        _mm256_packs_epi32(wholes[2], wholes[3]));
+    _mm256_storeu_si256(
+        (__m256i *)target + done / 32,
+        _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7)));
+  }
+  /* By way of int32, until a value does not fit there. */
+  for (; to == LT_INT64 && from == LT_FLOAT32 && done + 8 <= count; done += 8) {
+    __m256i wholes = _mm256_cvttps_epi32(_mm256_loadu_ps((const float *)source + done));
+    if (_mm256_movemask_epi8(_mm256_cmpeq_epi32(wholes, _mm256_set1_epi32(INT32_MIN)))) break;
+    __m256i *out = (__m256i *)target + done / 4;
+    _mm256_storeu_si256(out, _mm256_cvtepi32_epi64(_mm256_castsi256_si128(wholes)));
+    _mm256_storeu_si256(out + 1, _mm256_cvtepi32_epi64(_mm256_extracti128_si256(wholes, 1)));
+  }
 #else
   (void)to, (void)target, (void)from, (void)source, (void)count;
 #endif

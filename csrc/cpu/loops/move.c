@@ -7,7 +7,7 @@
 #define MEDIUM_ROW 256
 
 #if defined(__x86_64__)
-#include <emmintrin.h>
+#include <immintrin.h>
 typedef __m128i vector;
 #define ZIP_LOW(bits, a, b) _mm_unpacklo_epi##bits(a, b)
 #define ZIP_HIGH(bits, a, b) _mm_unpackhi_epi##bits(a, b)
@@ -100,11 +100,36 @@ LT_INLINE void interleave_rows(char *restrict target, const char *restrict sourc
   }
 }
 
+/* Packed rows in reverse order, as the pixels of a mirrored image are. Gives how many it has done.
+ * Each vector writes a little past its rows, where the next ones will go. */
+LT_INLINE int64_t mirror_rows(char *target, const char *source, int64_t row, int64_t height) {
+  int64_t done = 0;
+#if defined(__SSSE3__)
+  const int64_t each = VECTOR / row;
+  char order[VECTOR];
+#pragma GCC unroll 16
+  for (int64_t i = 0; i < VECTOR; i++) order[i] = (char)(VECTOR - (i / row + 1) * row + i % row);
+  for (; (height - done) * row >= VECTOR; done += each) {
+    vector rows = _mm_loadu_si128((const vector *)(source - (done - 1) * row - VECTOR));
+    _mm_storeu_si128((vector *)(target + done * row),
+                     _mm_shuffle_epi8(rows, _mm_loadu_si128((vector *)order)));
+  }
+#else
+  (void)target, (void)source, (void)row, (void)height;
+#endif
+  return done;
+}
+
 /* Rows of two to four elements, the daily shape of game data. `width` is a constant too. */
 LT_INLINE void move_short_rows(lt_grid target, lt_grid source, int64_t width, int64_t height,
                                int64_t size) {
   if (target.step == size && source.step == size) {
-    move_row(target.data, target.row_step, source.data, source.row_step, height, width * size);
+    int64_t row = width * size;
+    bool mirrors = row <= VECTOR / 2 && target.row_step == row && source.row_step == -row;
+    int64_t done = mirrors ? mirror_rows(target.data, source.data, row, height) : 0;
+    if (done == height) return;
+    move_row(target.data + done * target.row_step, target.row_step,
+             source.data + done * source.row_step, source.row_step, height - done, row);
   } else if (target.step == size && target.row_step == width * size && source.row_step == size) {
     interleave_rows(target.data, source.data, source.step, width, height, size);
   } else {

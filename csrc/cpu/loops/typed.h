@@ -126,6 +126,12 @@ DEFINE_COLUMNS(minimum)
 DEFINE_COLUMNS(maximum)
 DEFINE_FIND(minimum)
 DEFINE_FIND(maximum)
+#if defined(HAS_ROW_LOOPS) && defined(__AVX2__)
+#include "cpu/loops/float_extremes.h"
+#define QUICKEST(name) name##_by_hand
+#else
+#define QUICKEST F
+#endif
 #if IS_FLOAT
 DEFINE_FOLD(dot, add, mul)
 DEFINE_FOLD(squares, add, square)
@@ -154,8 +160,8 @@ static const lt_typed_loops F(loops) = {
 #undef LT_OP
     .fold = {[LT_OP_add] = WRAPPING(fold_add),
              [LT_OP_mul] = WRAPPING(fold_mul),
-             [LT_OP_minimum] = F(fold_minimum),
-             [LT_OP_maximum] = F(fold_maximum)},
+             [LT_OP_minimum] = QUICKEST(fold_minimum),
+             [LT_OP_maximum] = QUICKEST(fold_maximum)},
     .fold_columns = {[LT_OP_add] = WRAPPING(columns_add),
                      [LT_OP_mul] = WRAPPING(columns_mul),
                      [LT_OP_minimum] = F(columns_minimum),
@@ -170,13 +176,14 @@ static const lt_typed_loops F(loops) = {
 #ifdef HAS_ROW_LOOPS
     .chain = run_chain,
 #endif
-    .find = {[LT_OP_minimum] = F(find_minimum), [LT_OP_maximum] = F(find_maximum)},
+    .find = {[LT_OP_minimum] = QUICKEST(find_minimum), [LT_OP_maximum] = QUICKEST(find_maximum)},
     .multiply = WRAPPING(multiply)};
 
 #undef DTYPE
 #undef U
 #undef UNSIGNED_TWIN
 #undef WRAPPING
+#undef QUICKEST
 #undef IF_FLOATS
 #undef IF_BITS
 #undef IF_BOOLS

@@ -53,6 +53,15 @@ LT_INLINE void F(multiply_panel)(const lt_product *p, int64_t lanes, int64_t col
 
 static void F(multiply)(const lt_product *product) {
   const lt_product p = *product; /* so that no store can seem to change it */
+#if IS_FLOAT
+  if (p.columns == 1 && p.depth >= LANES && p.left.column_stride == 1 && p.right.row_stride == 1) {
+    for (int64_t y = 0; y < p.rows; y++) {
+      ((T *)p.out.data)[y * p.out.row_stride] = F(dot_long)(
+          (const T *)p.left.data + y * p.left.row_stride, (const T *)p.right.data, p.depth);
+    }
+    return;
+  }
+#endif
   for (int64_t column = 0, width; column < p.columns; column += width) {
     width = lt_min(WIDE_PANEL, p.columns - column);
     if (width == WIDE_PANEL) F(multiply_panel)(&p, WIDE_PANEL, column, WIDE_PANEL);
