@@ -6,7 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define LT_VERSION "0.1.0-dev"
+#define LT_VERSION "0.1.0"
 
 #define LT_MAX_DIMS 16
 
