@@ -1,5 +1,5 @@
 # The C API: its exported symbols, the built-in Lua files, the static libraries and their install.
-.PHONY: libraries install-headers install-libraries install-rock
+.PHONY: libraries install-headers install-libraries
 
 PUBLIC_HEADERS := $(wildcard csrc/include/*.h)
 LIBRARY := $(BUILD)/$(LUA)/libluatensor.a
@@ -55,5 +55,3 @@ install-libraries: libraries
 	install -m 644 $(LIBRARY) $(CORE_LIBRARY) "$(DESTDIR)$(PREFIX)/lib"
 	$(call WRITE_PC,luatensor,Tensors for a host that embeds Lua $(LUA_ABI),$(if $(LUA_INCDIR),,'Requires: $(LUA)'),$(if $(LUA_INCDIR), -I"$(LUA_INCDIR)"))
 	$(call WRITE_PC,luatensor-core,Tensors for a host without Lua)
-
-install-rock: install-module install-headers

@@ -1,11 +1,13 @@
-.PHONY: lint format lint-tools lint-checks lint-format lint-lua lint-types
+.PHONY: lint format lint-tools lua-tools lint-checks lint-format lint-lua lint-types
 
 LINT_TOOLS := $(TOOLS)/lint
 C_FILES = $(shell find csrc spec bench examples -name '*.[ch]' -o -name '*.cuh')
-LUA_FOLDERS := lua spec bench examples
+LUA_FOLDERS := lua types spec bench examples
 
-lint-tools:
+lint-tools: lua-tools
 	@scripts/install-packages $(BUILD_PACKAGES) $(LUA_PACKAGES) clang-format clang-tidy lua-check zlib1g-dev
+
+lua-tools:
 	@scripts/install-conda $(LINT_TOOLS) stylua=2.4.0 lua-language-server=3.17.1
 
 lint: lint-tools

@@ -1,17 +1,15 @@
-.PHONY: test cuda-double spec-modules mutant differential-cases
+.PHONY: test cuda-double spec-modules sanitized-spec-modules mutant differential-cases
 
-TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted luarocks zlib1g-dev libopenblas0-pthread love
-TEST_PACKAGES += xvfb xauth libgl1 libgl1-mesa-dri curl neovim
-TEST_PACKAGES += libegl1 libegl-mesa0
-TEST_PACKAGES += lua-dkjson locales
-TEST_PACKAGES += g++ binutils
+TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted lua-dkjson locales g++ binutils
+TEST_PACKAGES += luarocks git zip zlib1g-dev libopenblas0-pthread love neovim curl
+TEST_PACKAGES += xvfb xauth libgl1 libgl1-mesa-dri libegl1 libegl-mesa0
 SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
 # `spec/run` lists the passes, and takes their names to run only those.
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
-	@BUILD=$(BUILD) CUDA=$(CUDA) PEERS=$(PEERS) spec/run $(PASSES)
+	@BUILD=$(BUILD) CUDA=$(CUDA) TOOLS=$(TOOLS) PEERS=$(PEERS) spec/run $(PASSES)
 
 # The stand-ins for NVIDIA's libraries, under the sonames that go with the toolkit's headers.
 DOUBLE := $(BUILD)/cuda-double

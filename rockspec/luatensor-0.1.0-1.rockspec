@@ -1,9 +1,9 @@
 rockspec_format = "3.0"
 package = "luatensor"
-version = "scm-1"
+version = "0.1.0-1"
 
--- Install with `luarocks make` from the root of a checkout.
-source = { url = "git+file://." }
+-- The archive that `make rock` packs beside this file. `make rockspec` names a git URL instead.
+source = { url = "file://luatensor-0.1.0.tar.gz" }
 
 description = {
   summary = "Tensors for Lua that share memory safely with hosts, C libraries and GPUs",
@@ -17,6 +17,7 @@ external_dependencies = { DLPACK = { header = "dlpack/dlpack.h" } }
 build = {
   type = "make",
   install_target = "install-rock",
+  copy_directories = { "docs", "examples" },
   variables = {
     PREFIX = "$(PREFIX)",
     BUILD = "build/rock",
