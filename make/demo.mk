@@ -5,12 +5,12 @@ FILE ?= README.md
 demo:
 	@scripts/install-packages $(BUILD_PACKAGES) $(LUAJIT_PACKAGES) zlib1g
 	@$(SUBMAKE) LUA=luajit all example-libraries
-	@BUILD=$(BUILD) scripts/run-lua luajit examples/checksum_file.lua "$$FILE"
+	@BUILD=$(BUILD) scripts/run-lua luajit examples/checksum_file.lua "$$DEMO_FILE"
 	@echo
 	@BUILD=$(BUILD) scripts/run-lua luajit examples/particles.lua $(BUILD)/particles.png
 
 # Through the environment, a name with quotes or spaces stays one name.
-demo: export FILE := $(value FILE)
+demo: export DEMO_FILE := $(value FILE)
 
 example-libraries: $(patsubst examples/%.c,$(BUILD)/$(LUA)/lib%.so,$(wildcard examples/*.c))
 
