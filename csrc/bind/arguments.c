@@ -58,6 +58,12 @@ int64_t ltl_check_count(lua_State *L, int index, const char *what) {
   return count;
 }
 
+bool ltl_check_switch(lua_State *L) {
+  ltl_check_no_more(L, 1);
+  if (lua_isboolean(L, 1)) return lua_toboolean(L, 1);
+  ltl_raise(L, "expected true or false, got %s", ltl_describe(L, 1).chars);
+}
+
 void ltl_raise_bad_index(lua_State *L, int64_t index, int64_t size, int dim) {
   ltl_raise(L, "index %" PRId64 " is out of range for dimension %d of size %" PRId64 "%s", index,
             dim + 1, size, index == 0 ? " (indices start at 1)" : "");

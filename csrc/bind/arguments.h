@@ -40,6 +40,9 @@ static inline int64_t ltl_optional_integer(lua_State *L, int index, const char *
 /* Likewise, and not negative. */
 int64_t ltl_check_count(lua_State *L, int index, const char *what);
 
+/* For a setting whose only argument is true or false. */
+bool ltl_check_switch(lua_State *L);
+
 LT_INLINE lt_scalar ltl_check_scalar(lua_State *L, int index) {
   lt_scalar value;
   if (!ltl_to_scalar(L, index, &value)) {

@@ -52,10 +52,7 @@ static int l_set_memory_limit(lua_State *L) {
 }
 
 static int l_set_gc_pacing(lua_State *L) {
-  ltl_check_no_more(L, 1);
-  if (!lua_isboolean(L, 1))
-    ltl_raise(L, "expected true or false, got %s", ltl_describe(L, 1).chars);
-  ltl_state_of(L)->pacer.is_off = !lua_toboolean(L, 1);
+  ltl_state_of(L)->pacer.is_off = !ltl_check_switch(L);
   return 0;
 }
 

@@ -29,11 +29,7 @@ void ltl_note_site(lua_State *L, const ltl_handle *h) {
 }
 
 static int l_track_allocations(lua_State *L) {
-  ltl_check_no_more(L, 1);
-  if (!lua_isboolean(L, 1)) {
-    ltl_raise(L, "expected true or false, got %s", ltl_describe(L, 1).chars);
-  }
-  ltl_state_of(L)->is_tracking = lua_toboolean(L, 1);
+  ltl_state_of(L)->is_tracking = ltl_check_switch(L);
   return 0;
 }
 

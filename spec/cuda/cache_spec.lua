@@ -27,18 +27,7 @@ local function shell(command, ...)
   return (output:gsub("\n$", ""))
 end
 
-local function read(path)
-  local file = assert(io.open(path, "rb"))
-  local bytes = file:read "*a"
-  file:close()
-  return bytes
-end
-
-local function write(path, bytes)
-  local file = assert(io.open(path, "wb"))
-  file:write(bytes)
-  file:close()
-end
+local read, write = helpers.read_file, helpers.write_file
 
 local function files_in(folder)
   local paths = {}

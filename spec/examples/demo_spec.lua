@@ -4,9 +4,7 @@ describe("the file demo", function()
   local path
 
   local function run(contents, prefix)
-    local file = assert(io.open(path, "wb"))
-    file:write(contents)
-    file:close()
+    helpers.write_file(path, contents)
     return helpers.shell((prefix or "") .. " luajit examples/checksum_file.lua " .. path)
   end
 

@@ -4,19 +4,7 @@ local lt = require "luatensor"
 
 local files = {}
 
-function files.read(path)
-  local file = assert(io.open(path, "rb"))
-  local bytes = file:read "*a"
-  file:close()
-  return bytes
-end
-
-function files.write(path, bytes)
-  local file = assert(io.open(path, "wb"))
-  file:write(bytes)
-  file:close()
-  return path
-end
+files.read, files.write = helpers.read_file, helpers.write_file
 
 -- Gives a function that turns a name into a path. The folder lasts as long as the describe block.
 function files.scratch_folder()

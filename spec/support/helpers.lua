@@ -73,6 +73,7 @@ function helpers.write_file(path, contents)
   local file = assert(io.open(path, "wb"))
   file:write(contents)
   file:close()
+  return path
 end
 
 -- Runs a shell command. Gives its output, stderr included, and its exit status.
