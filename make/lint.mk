@@ -30,10 +30,12 @@ lint-format:
 lint-lua:
 	luacheck --quiet $(LUA_FOLDERS) rockspec/*.rockspec
 
-lint-types:
+lint-types: lint-types/lua lint-types/types
+
+lint-types/%:
 	@mkdir -p $(BUILD)
-	$(LINT_TOOLS)/bin/lua-language-server --check=lua --checklevel=Information --configpath=$(CURDIR)/.luarc.json \
-	  --logpath=$(BUILD)/luals --metapath=$(BUILD)/luals/meta >$(BUILD)/luals.log || { cat $(BUILD)/luals.log; exit 1; }
+	$(LINT_TOOLS)/bin/lua-language-server --check=$* --checklevel=Information --configpath=$(CURDIR)/.luarc.json \
+	  --logpath=$(BUILD)/luals-$* --metapath=$(BUILD)/luals-$*/meta >$(BUILD)/luals-$*.log || { cat $(BUILD)/luals-$*.log; exit 1; }
 
 # One file at a time: clang-tidy 14 carries analyser state over from one to the next.
 tidy/%:

@@ -9,7 +9,7 @@ SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
 # `spec/run` lists the passes, and takes their names to run only those.
 test:
 	@scripts/install-packages $(TEST_PACKAGES)
-	@BUILD=$(BUILD) CUDA=$(CUDA) TOOLS=$(TOOLS) PEERS=$(PEERS) spec/run $(PASSES)
+	@BUILD=$(BUILD) CUDA=$(CUDA) PEERS=$(PEERS) TOOLS=$(TOOLS) spec/run $(PASSES)
 
 # The stand-ins for NVIDIA's libraries, under the sonames that go with the toolkit's headers.
 DOUBLE := $(BUILD)/cuda-double

@@ -108,8 +108,8 @@ describe("the reference", function()
   end)
 
   it("sends the reader to a page that has the function", function()
-    local rows = 0
-    for page, functions in reference:match("## Index\n.-\n## "):gmatch "%]%((%w+%.md).-| (.-) |\n" do
+    local rows, index = 0, reference:match "## Index\n.-\n## "
+    for page, functions in index:gmatch "%]%((%w+%.md).-| (.-) |\n" do
       rows = rows + 1
       local words = words_in_code(helpers.read_file("docs/" .. page))
       assert.same({}, missing_from(words, words_in_code(functions)), page)

@@ -38,12 +38,8 @@ describe("lua-language-server", function()
 
   setup(function()
     root = helpers.shell("mktemp -d"):match "%S+"
-    local output, status = helpers.shell(
-      ("MAKEFLAGS= make install-types LUA=luajit PREFIX=%s && cp -r lua/luatensor %s/share/lua/5.1"):format(
-        root,
-        root
-      )
-    )
+    local install = "MAKEFLAGS= make install-types LUA=luajit PREFIX=%s && cp -r lua/* %s"
+    local output, status = helpers.shell(install:format(root, root .. "/share/lua/5.1"))
     assert.equal(0, status, output)
   end)
 
