@@ -1,10 +1,21 @@
 ---make bench. The argument is a pattern for the names of the rows to run.
+local chart = require "bench.support.chart"
 local lt = require "luatensor"
 local runner = require "bench.support.runner"
 
 local WORST_SHOWN = 30
 
 local pattern = arg[1] or ""
+local folder = os.getenv "BUILD" or "build"
+local charted = {}
+
+---@param rows table[]
+local function add_to_chart(rows)
+  for _, row in ipairs(rows) do
+    charted[#charted + 1] = row
+  end
+  chart(charted, folder .. "/speed.svg")
+end
 
 ---@param cases bench.Case[]
 ---@return bench.Case[]
@@ -25,6 +36,7 @@ if #targets > 0 then
   local rows, peers = runner.run(targets, 0.05)
   print("\nTargets, beside " .. peers)
   runner.print(rows)
+  add_to_chart(rows)
 end
 
 local fusion = require "bench.fusion"
@@ -38,6 +50,7 @@ for _, group in ipairs {
     local rows, peers = runner.run(cases, 0.03)
     print(("\nFusion, beside " .. group[2]):format(peers))
     runner.print(rows, io.stdout, nil, group[3])
+    add_to_chart(rows)
   end
 end
 
@@ -47,7 +60,6 @@ if #sweep > 0 then
   table.sort(rows, function(a, b)
     return a.ratio < b.ratio
   end)
-  local folder = os.getenv "BUILD" or "build"
   print(
     ("\nThe worst of %d rows that sweep every op, beside %s. All are in %s/sweep.txt."):format(
       #rows,
@@ -64,7 +76,7 @@ end
 
 if ("CUDA host time"):find(pattern) then
   print()
-  local stand_in = (os.getenv "BUILD" or "build") .. "/cuda-double"
+  local stand_in = folder .. "/cuda-double"
   local command = "LD_LIBRARY_PATH=%s LUATENSOR_CACHE_DIR=%s/kernels CUDA_DOUBLE_SKIP_LAUNCHES=1"
     .. " scripts/run-lua luajit bench/cuda_host.lua"
   print(table.concat(runner.output_of(command:format(stand_in, stand_in)), "\n"))
