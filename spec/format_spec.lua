@@ -108,3 +108,19 @@ describe("tostring", function()
     assert.matches("cut off", tostring(cut))
   end)
 end)
+
+describe("tostring of a tensor that is freed while it is being printed", function()
+  it("says so", function()
+    local t = lt.zeros(3, 3)
+    -- A hook stands for a finalizer, whose moment cannot be chosen.
+    helpers.forget_traces()
+    debug.sethook(function()
+      if debug.getinfo(2, "S").source:find "format%.lua$" then
+        t:free()
+      end
+    end, "c")
+    local succeeded, text = pcall(tostring, t)
+    debug.sethook()
+    assert.same({ true, "tensor(freed)" }, { succeeded, text })
+  end)
+end)

@@ -5,6 +5,7 @@
 #include "core/backend.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* Defines a method without arguments, which pushes something about the tensor `t`. */
 #define QUERY(name, push)                                                                          \
@@ -59,21 +60,36 @@ static int l_is_tensor(lua_State *L) {
   return 1;
 }
 
+/* NULL for a tensor that can be read. */
+static const char *dead_text(const ltl_handle *h) {
+  if (!ltl_is_live(h)) return "tensor(freed)";
+  if (lt_storage_check(&h->state->ctx, h->link->storage, h->end) == LT_OK) return NULL;
+  const lt_storage *storage = h->link->storage;
+  return storage->phase == LT_LIVE ? "tensor(cut off)"
+         : storage->is_discarded   ? "tensor(discarded)"
+                                   : "tensor(revoked)";
+}
+
+/* The formatter's errors read "format.lua:1: method: cause", and the caller made no such call. */
+static void raise_as_own(lua_State *L) {
+  static const char file[] = "format.lua:";
+  const char *at = lua_type(L, -1) == LUA_TSTRING ? strstr(lua_tostring(L, -1), file) : NULL;
+  if (at) at = strstr(at, ": ");
+  if (at) at = strstr(at + 2, ": ");
+  if (!at) ltl_throw(L);
+  ltl_raise(L, "%s", at + 2);
+}
+
 /* Never raises for a dead tensor, since debuggers and error messages print whatever they meet. */
 int ltl_tensor_to_string(lua_State *L) {
   const ltl_handle *h = ltl_check_handle(L, 1, LTL_TENSOR);
-  if (!ltl_is_live(h)) {
-    lua_pushliteral(L, "tensor(freed)");
-  } else if (lt_storage_check(&h->state->ctx, h->link->storage, h->end) != LT_OK) {
-    const lt_storage *storage = h->link->storage;
-    lua_pushstring(L, storage->phase == LT_LIVE ? "tensor(cut off)"
-                      : storage->is_discarded   ? "tensor(discarded)"
-                                                : "tensor(revoked)");
-  } else {
+  if (!dead_text(h)) {
     ltl_push_helper(L, "format");
     lua_pushvalue(L, 1);
-    lua_call(L, 1, 1);
+    if (lua_pcall(L, 1, 1, 0) == 0) return 1;
+    if (!dead_text(h)) raise_as_own(L); /* otherwise a finalizer ended it meanwhile */
   }
+  lua_pushstring(L, dead_text(h));
   return 1;
 }
 
