@@ -181,3 +181,15 @@ describe("a header with random damage", function()
     end)
   end
 end)
+
+if helpers.ffi then
+  describe("the header parsers on LuaJIT", function()
+    it("have no ITERN instruction, whose compiled form can hang", function()
+      for _, name in ipairs { "header", "json", "npy", "safetensors" } do
+        local listing = helpers.shell("luajit -bl lua/luatensor/" .. name .. ".lua")
+        assert.matches("RET", listing)
+        assert.is_nil(listing:find "ITERN", name)
+      end
+    end)
+  end)
+end

@@ -22,7 +22,7 @@
 ---@alias luatensor.Encode
 ---| fun(entries: luatensor.FileEntry[], is_named: boolean, metadata: any): string, table
 
-local error, ipairs, type = error, ipairs, type
+local error, ipairs, next, type = error, ipairs, next, type
 local concat, floor = table.concat, math.floor
 local char = string.char
 
@@ -192,6 +192,16 @@ function header.check_held(subject, needed, file_size)
       file_size
     )
   end
+end
+
+---In place of `pairs`. LuaJIT gives a loop that names `pairs` or `next` an instruction of its own,
+---and Debian 12's can spin for ever on entering its compiled form.
+---@generic K, V
+---@param map table<K, V>
+---@return fun(map: table<K, V>, key?: K): K, V
+---@return table<K, V>
+function header.entries(map)
+  return next, map
 end
 
 return header

@@ -2,7 +2,7 @@
 ---the last of two equal keys win, and has no bound on depth or size.
 local header = require "luatensor.header"
 
-local getmetatable, next, rawget, rawset, type = getmetatable, next, rawget, rawset, type
+local getmetatable, rawget, rawset, type = getmetatable, rawget, rawset, type
 local refuse, show = header.refuse, header.show
 
 local MOST_VALUES = 2000000
@@ -104,7 +104,7 @@ function json.items(value)
     return nil
   end
   local count = 0
-  for _ in next, value do
+  for _ in header.entries(value) do
     count = count + 1
   end
   return count == #value and value or nil

@@ -1,7 +1,7 @@
 ---The header of NumPy's .npy: a magic string, a version, a length and a Python dict literal.
 local header = require "luatensor.header"
 
-local pairs, tonumber, type = pairs, tonumber, type
+local tonumber, type = tonumber, type
 local refuse, show = header.refuse, header.show
 
 local MAGIC = "\147NUMPY"
@@ -17,7 +17,7 @@ local CODES = {
   int8 = "i1", int16 = "i2", int32 = "i4", int64 = "i8",
 }
 local DTYPES = { ["?"] = "bool" }
-for dtype, code in pairs(CODES) do
+for dtype, code in header.entries(CODES) do
   DTYPES[code] = dtype
 end
 
@@ -142,7 +142,7 @@ local function read_fields(scanner)
     goes_on = take(scanner, ",")
   end
   expect(scanner, take(scanner, "$"), "its end")
-  for key, wanted in pairs(FIELD_TYPES) do
+  for key, wanted in header.entries(FIELD_TYPES) do
     if type(fields[key]) ~= wanted then
       refuse("the header needs a %s for %s", wanted == "table" and "tuple" or wanted, show(key))
     end

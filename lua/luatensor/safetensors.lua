@@ -2,7 +2,7 @@
 local header = require "luatensor.header"
 local json = require "luatensor.json"
 
-local ipairs, next, tonumber, type = ipairs, next, tonumber, type
+local ipairs, tonumber, type = ipairs, tonumber, type
 local concat, sort = table.concat, table.sort
 local refuse, show = header.refuse, header.show
 
@@ -48,7 +48,7 @@ end
 
 ---@param metadata table
 local function check_metadata(metadata)
-  for key, value in next, metadata do
+  for key, value in header.entries(metadata) do
     if type(key) ~= "string" or type(value) ~= "string" then
       refuse("metadata must be strings, but %s has %s", show(key), show(value))
     end
@@ -146,7 +146,7 @@ function safetensors.decode(bytes, file_size)
   check_metadata(metadata)
   members[METADATA] = nil
   local entries = {}
-  for name, value in next, members do
+  for name, value in header.entries(members) do
     entries[#entries + 1] = read_entry(name, value, #bytes)
   end
   check_tiling(entries, #bytes, file_size)
@@ -173,7 +173,7 @@ local function encode_metadata(metadata)
   end
   check_metadata(metadata)
   local members = {}
-  for key, value in next, metadata do
+  for key, value in header.entries(metadata) do
     members[#members + 1] = json.quote(key) .. ":" .. json.quote(value)
   end
   sort(members, comes_before)
