@@ -60,7 +60,8 @@ local DERIVED = {
     torch = "o = bytearray(rng.random(($R, $C), np.float32));",
   },
   f = { -- a pointer, as each language has one
-    lua = "local owner = lt.rand($R, $C) local f = owner:data_ptr() local floats = { dtype = 'float32' }"
+    lua = "local owner = lt.rand($R, $C) local f = owner:data_ptr()"
+      .. " local floats = { dtype = 'float32' }"
       .. " local typed = jit and owner:data_ptr 'cdata' or f",
     numpy = "f = memoryview(bytearray(4 * $R * $C));",
     torch = "f = memoryview(bytearray(4 * $R * $C));",
@@ -172,13 +173,15 @@ local ROWS = {
 
   { "from a table", "lt.tensor(t)", "np.array(t, np.float32)", "torch.tensor(t)" },
   { "totable", "a:totable()", "a.tolist()", "a.tolist()" },
-  { "from_bytes", "lt.from_bytes(o, {$R, $C})", "np.frombuffer(o, np.float32).reshape($R, $C).copy()",
+  { "from_bytes", "lt.from_bytes(o, {$R, $C})",
+    "np.frombuffer(o, np.float32).reshape($R, $C).copy()",
     "torch.frombuffer(o, dtype=torch.float32).view($R, $C).clone()" },
   { "tobytes", "a:tobytes()", "a.tobytes()", nil },
   { "tostring", "tostring(a)", "repr(a)", "repr(a)" },
   { "from_blob", "lt.from_blob(f, {$R, $C}, floats)", "np.ndarray(($R, $C), np.float32, f)",
     "torch.frombuffer(f, dtype=torch.float32).view($R, $C)" },
-  { "from_blob, cdata", "lt.from_blob(typed or f, {$R, $C}, floats)", "np.ndarray(($R, $C), np.float32, f)",
+  { "from_blob, cdata", "lt.from_blob(typed or f, {$R, $C}, floats)",
+    "np.ndarray(($R, $C), np.float32, f)",
     "torch.frombuffer(f, dtype=torch.float32).view($R, $C)" },
   { "data_ptr", "a:data_ptr()", "a.ctypes.data", "a.data_ptr()" },
 }

@@ -121,7 +121,6 @@ describe("a conversion", function()
 
   for _, dtype in ipairs { "uint8", "int64" } do
     it("from float32 saturates to " .. dtype .. " at any place in a long row", function()
-      local huge = math.huge
       local odd = { 0 / 0, huge, -huge, -0.9, -7, 255.9, 256, 7e4, -2 ^ 31, 2 ^ 31, 1e12, -1e30 }
       for place = 1, 70 do
         for _, value in ipairs(odd) do
@@ -141,7 +140,8 @@ describe("a conversion", function()
           local canvas, wanted = lt.zeros({ width + 16, channels }, { dtype = dtype }), {}
           canvas:narrow(1, 9, width):copy_(pixels:flip(1))
           for i = 1, width + 16 do
-            wanted[i] = (i > 8 and i <= width + 8 and pixels[width + 9 - i] or lt.zeros(channels)):totable()
+            local is_inside = i > 8 and i <= width + 8
+            wanted[i] = (is_inside and pixels[width + 9 - i] or lt.zeros(channels)):totable()
           end
           assert.same(wanted, canvas:totable())
         end

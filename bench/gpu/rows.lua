@@ -7,7 +7,7 @@
 ---@field lua string Where there is an input `out`, `into` is the options table that names it.
 ---@field torch string?
 ---@field cupy string?
----@field setup table<string, string>? Run once, after the inputs are made, by "lua", "torch" or "cupy".
+---@field setup table<string, string>? Run once the inputs are made, by "lua", "torch" or "cupy".
 ---@field first_call number? The most seconds wanted of the first call, which compiles a kernel.
 ---@field bare string? Lua code that makes a bare copy, through `foreign` and the inputs' pointers.
 ---@field bytes number? Moved by one call, for showing a bandwidth.
