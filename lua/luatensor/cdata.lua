@@ -27,7 +27,6 @@ local DTYPES = {
   ["unsigned short"] = "uint16",
   ["unsigned int"] = "uint32",
   ["uint64_t"] = "uint64",
-  ["char"] = "int8",
   ["signed char"] = "int8",
   ["short"] = "int16",
   ["int"] = "int32",
@@ -88,6 +87,9 @@ return function(ffi)
   local cast, gc, istype, new, sizeof, typeof =
     ffi.cast, ffi.gc, ffi.istype, ffi.new, ffi.sizeof, unwrapped(ffi.typeof)
   local address_type, int64, uint64 = typeof "const void *", typeof "int64_t", typeof "uint64_t"
+
+  -- LuaJIT prints int8_t as plain char on x86, but uint8_t on ARM64 Linux.
+  DTYPES.char = new("char[1]", -1)[0] < 0 and "int8" or "uint8"
 
   ---@type table<number, luatensor.CType>
   local known_types = {}
