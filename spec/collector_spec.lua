@@ -175,17 +175,21 @@ for _, mode in ipairs(_VERSION >= "Lua 5.4" and { "incremental", "generational" 
     it("leaves the host's settings and debug hook as they were", function()
       local script = [[
         local function hook() end
-        collectgarbage("setpause", 160)
-        collectgarbage("setstepmul", 300)
+        local function set(name, value)
+          if _VERSION >= "Lua 5.5" then return collectgarbage("param", name, value) end
+          return collectgarbage("set" .. name, value)
+        end
+        set("pause", 400)
+        set("stepmul", 300)
         debug.sethook(hook, "r", 1000)
         churn(30)
         pcall(lt.empty, 2 ^ 50)
         local found, mask, count = debug.gethook()
         local mode = _VERSION >= "Lua 5.4" and collectgarbage "incremental"
-        local pause, multiplier = collectgarbage("setpause", 200), collectgarbage("setstepmul", 200)
+        local pause, multiplier = set("pause", 200), set("stepmul", 200)
         return found == hook, mask, count, pause, multiplier, mode
       ]]
-      assert.same({ true, "r", 1000, 160, 300, mode }, { run(script, mode) })
+      assert.same({ true, "r", 1000, 400, 300, mode }, { run(script, mode) })
     end)
 
     -- Its own finalizers are LuaJIT's to survive, and an error from one can crash it.

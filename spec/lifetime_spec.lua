@@ -194,8 +194,13 @@ describe("a finalizer inside a call", function()
       return type(value) == "userdata" and value:nbytes() > 0 or value
     end
     local function set_pace(is_eager)
-      collectgarbage("setpause", is_eager and 0 or 200)
-      collectgarbage("setstepmul", _VERSION == "Lua 5.4" and 1000 or is_eager and 1e6 or 200)
+      if _VERSION >= "Lua 5.5" then
+        collectgarbage("param", "pause", is_eager and 0 or 200)
+        collectgarbage("param", "stepmul", is_eager and 0 or 200) -- 0 makes each step a whole cycle
+      else
+        collectgarbage("setpause", is_eager and 0 or 200)
+        collectgarbage("setstepmul", _VERSION == "Lua 5.4" and 1000 or is_eager and 1e6 or 200)
+      end
       if _VERSION == "Lua 5.4" then collectgarbage("incremental", 0, 0, is_eager and 30 or 13) end
     end
     local function try(name, cycles, options)

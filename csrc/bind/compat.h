@@ -13,7 +13,11 @@
 #define LTL_TCDATA 10
 
 /* LuaJIT has this option too; PUC 5.1 answers -1. */
+#if defined(LUA_GCISRUNNING)
+#define LTL_GCISRUNNING LUA_GCISRUNNING
+#else
 #define LTL_GCISRUNNING 9
+#endif
 
 #if LUA_VERSION_NUM == 501
 #define ltl_rawlen lua_objlen

@@ -9,9 +9,24 @@
 /* The step sizes that make one cycle, in heaps. From 5.2 on a step first pays off the pause. */
 #define HEAPS_PER_CYCLE (LUA_VERSION_NUM == 501 ? 1 : 2)
 
+/* Collects as if that much had been allocated. Gives whether a cycle ended. */
+static bool step(lua_State *L, int kib) {
+#if LUA_VERSION_NUM >= 505
+  /* Here the size is in bytes, and a call makes one basic step at most, however large that is. */
+  int64_t basic = lt_max(lua_gc(L, LUA_GCPARAM, LUA_GCPSTEPSIZE, -1), LT_KIB);
+  for (int64_t left = kib * LT_KIB; left > 0; left -= basic) {
+    if (lua_gc(L, LUA_GCSTEP, (size_t)lt_min(left, basic)) == 1) return true;
+  }
+  return false;
+#else
+  return lua_gc(L, LUA_GCSTEP, kib) == 1;
+#endif
+}
+
 static int run_collector(lua_State *L) {
-  int what = (int)lua_tointeger(L, 1);
-  lua_pushboolean(L, lua_gc(L, what, (int)lua_tointeger(L, 2)) == 1 || what == LUA_GCCOLLECT);
+  bool is_full = lua_tointeger(L, 1) == LUA_GCCOLLECT;
+  if (is_full) lua_gc(L, LUA_GCCOLLECT, 0);
+  lua_pushboolean(L, is_full || step(L, (int)lua_tointeger(L, 2)));
   return 1;
 }
 

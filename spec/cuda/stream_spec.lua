@@ -168,7 +168,7 @@ gpu.describe("a stream", function()
     assert.is_true(double.live().events <= events + 100)
   end)
 
-  if _VERSION == "Lua 5.4" then
+  if _VERSION >= "Lua 5.4" then
     it("is closed with its variable, as events and graphs are", function()
       local source = "local s <close>, e, g = ...; local a <close> = e; local b <close> = g"
       local s, e, g = cuda.stream(), cuda.event(), cuda.graph(os.clock)
