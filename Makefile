@@ -7,6 +7,10 @@ LUA ?= $(firstword $(foreach name,$(LUA_NAMES),$(if $(shell pkg-config --exists 
 LUA := $(LUA)
 LUA_CFLAGS := $(if $(LUA_INCDIR),-I$(LUA_INCDIR),$(shell pkg-config --cflags $(LUA) 2>/dev/null))
 
+TARGET := $(shell $(CC) -dumpmachine 2>/dev/null)
+IS_WINDOWS := $(findstring mingw,$(TARGET))
+SO := $(if $(IS_WINDOWS),dll,so)
+
 CUDA_HOME ?= /usr/local/cuda
 HAS_TOOLKIT = $(and $(wildcard $1/cudaTypedefs.h),$(wildcard $1/nvrtc.h),$(wildcard $1/cublas_api.h),$1)
 CUDA_INCDIR := $(or $(call HAS_TOOLKIT,$(CUDA_HOME)/include),$(call HAS_TOOLKIT,/usr/include))
@@ -21,10 +25,13 @@ WARNINGS := -Wall -Wextra -Wshadow -Wno-missing-field-initializers
 LANGUAGE := -std=c11 -D_GNU_SOURCE -Icsrc -Icsrc/include
 # Tensors lay any dtype over any bytes. Nothing reads errno or floating-point flags, and neither
 # option changes a value.
-CODE := -fPIC -fvisibility=hidden -pthread -fno-strict-aliasing -fno-math-errno -fno-trapping-math \
-  -ffp-contract=off -fno-plt
+POSIX_CODE := -fPIC -fvisibility=hidden -pthread -fno-plt
+# On Windows GCC does not align the stack for AVX, yet spills vectors to it with aligned moves.
+WINDOWS_CODE := -Wa,-muse-unaligned-vector-move
+CODE := $(if $(IS_WINDOWS),$(WINDOWS_CODE),$(POSIX_CODE)) -fno-strict-aliasing -fno-math-errno \
+  -fno-trapping-math -ffp-contract=off
 IS_CLANG := $(findstring clang,$(shell $(CC) --version 2>/dev/null))
-IS_X86 := $(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null))
+IS_X86 := $(filter x86_64-%,$(TARGET))
 # GCC clears small structs with `rep stos`, which takes longer to start than a small tensor to make.
 CODE += $(if $(IS_CLANG),,$(if $(IS_X86),-mstringop-strategy=libcall))
 COMPILE = $(CC) $(LANGUAGE) $(CODE) $(WARNINGS) $(CFLAGS) -MMD -MP
@@ -42,24 +49,45 @@ LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC) \
   $(if $(IS_CLANG),-Wno-pass-failed $(if $(MVEC),-fveclib=libmvec),--param max-completely-peel-times=4)
 
 CUDA_SOURCES := $(wildcard $(if $(filter 1,$(CUDA)),csrc/cuda/*.c,csrc/cuda/absent/*.c))
-CORE_SOURCES := $(wildcard csrc/api/*.c csrc/core/*.c csrc/cpu/*.c) $(CUDA_SOURCES)
+OTHER_SYSTEM := $(if $(IS_WINDOWS),%_posix.c,%_windows.c)
+HOST_SOURCES := $(filter-out $(OTHER_SYSTEM),$(wildcard csrc/api/*.c csrc/core/*.c csrc/cpu/*.c))
+CORE_SOURCES := $(HOST_SOURCES) $(CUDA_SOURCES)
 LOOP_SOURCES := $(wildcard csrc/cpu/loops/*.c)
 CORE_OBJECTS := $(CORE_SOURCES:csrc/%.c=$(BUILD)/objects/%.o) \
   $(if $(filter 1,$(CUDA)),$(BUILD)/objects/built_in.o) \
   $(foreach level,$(SIMD_LEVELS),$(LOOP_SOURCES:csrc/cpu/loops/%.c=$(BUILD)/objects/$(level)/%.o))
 BIND_OBJECTS := $(patsubst csrc/bind/%.c,$(BUILD)/$(LUA)/objects/%.o,$(wildcard csrc/bind/*.c)) \
   $(BUILD)/objects/lua_files.o
-MODULE := $(BUILD)/$(LUA)/luatensor/core.so
+MODULE := $(BUILD)/$(LUA)/luatensor/core.$(SO)
 
 .PHONY: all install install-module clean FORCE
 all: $(MODULE)
 
+ifdef IS_WINDOWS
+# A DLL names the library that its Lua functions come from.
+LUA_LIBS ?= $(shell pkg-config --libs $(LUA))
+EXPORTS := $(BUILD)/exports.def
+LINK_MODULE = $(CC) -shared -static-libgcc $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(EXPORTS) \
+  $(filter %.a,$^) $(LUA_LIBS) $(SYSTEM_LIBRARIES)
+SYSTEM_LIBRARIES := -lbcrypt
+
+# MinGW's own maths is inexact: its fma rounds twice, and its sine fails on large angles. Windows'
+# C runtime takes its place, whichever one the compiler links.
+# Not for log2, which Wine gets wrong at -0.
+MATHS := acos asin atan atan2 cos erf exp expm1 fma fmod log log1p pow sin tan tanh
+$(MODULE): $(BUILD)/libmaths.a
+$(BUILD)/libmaths.a: Makefile
+	@mkdir -p $(@D) && printf '%s\n' 'LIBRARY ucrtbase.dll' EXPORTS $(MATHS) $(MATHS:%=%f) >$(@:.a=.def)
+	$(shell $(CC) -print-prog-name=dlltool) -d $(@:.a=.def) -l $@ -t $(@:.a=)
+else
+EXPORTS := $(BUILD)/exports.map
 # Without nodelete, lua_close would unmap the code under our threads and under older finalizers.
 LINK_MODULE = $(CC) -shared -pthread $(CFLAGS) $(LDFLAGS) -Wl,-z,nodelete,-Bsymbolic \
-  -Wl,--version-script=$(BUILD)/exports.map -o $@ $(filter %.o,$^) $(SYSTEM_LIBRARIES)
+  -Wl,--version-script=$(EXPORTS) -o $@ $(filter %.o,$^) $(SYSTEM_LIBRARIES)
 SYSTEM_LIBRARIES := -ldl $(MVEC) -lm
+endif
 
-$(MODULE): $(BUILD)/dlpack.settings $(BIND_OBJECTS) $(CORE_OBJECTS) $(BUILD)/exports.map
+$(MODULE): $(BUILD)/dlpack.settings $(BIND_OBJECTS) $(CORE_OBJECTS) $(EXPORTS)
 	@mkdir -p $(@D)
 	$(LINK_MODULE)
 
@@ -111,7 +139,8 @@ $(foreach level,$(SIMD_LEVELS),$(eval $(call LOOP_RULE,$(level))))
 
 # A settings file changes only when its text does, so other options rebuild what they touch.
 REMEMBER = mkdir -p $(@D) && echo '$1' | cmp -s - $@ || echo '$1' >$@
-LUA_VERSION_NUMBER = $(shell echo LUA_VERSION_NUM | $(CC) $(LUA_CFLAGS) -include lua.h -E -P - 2>/dev/null | tail -n 1)
+# From Lua 5.5 on, the macro is a sum.
+LUA_VERSION_NUMBER = $(shell echo $$(($$(echo LUA_VERSION_NUM | $(CC) $(LUA_CFLAGS) -include lua.h -E -P - 2>/dev/null | tail -n 1) + 0)))
 
 $(BUILD)/settings: FORCE
 	@command -v $(firstword $(CC)) >/dev/null || { echo "luatensor needs a C compiler: '$(CC)' was not found (Debian: apt install gcc)" >&2; exit 1; }

@@ -16,6 +16,9 @@ $(BUILD)/exports.txt: csrc/include/luatensor_lua.h | $(BUILD)/$(LUA)/settings
 $(BUILD)/exports.map: $(BUILD)/exports.txt
 	@{ echo '{ global:'; sed 's/$$/;/' $<; echo 'local: *; };'; } >$@
 
+$(BUILD)/exports.def: $(BUILD)/exports.txt
+	@{ echo EXPORTS; cat $<; } >$@
+
 # As csrc/bind/lua_files.h declares them.
 LUA_FILES := $(sort $(shell find lua -name '*.lua'))
 

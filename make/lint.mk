@@ -19,7 +19,7 @@ format: lint-tools
 	$(LINT_TOOLS)/bin/stylua $(LUA_FOLDERS)
 
 NEEDS_TOOLKIT = $(wildcard csrc/cuda/*.c spec/cuda-double/*.c spec/cuda-double/*/*.c spec/support/foreign_cuda/*.c)
-TIDY_FILES = $(filter-out $(if $(CUDA_INCDIR)$(CI),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
+TIDY_FILES = $(filter-out $(OTHER_SYSTEM) $(if $(CUDA_INCDIR)$(CI),,$(NEEDS_TOOLKIT)),$(filter %.c,$(C_FILES)))
 
 lint-checks: lint-format lint-lua lint-types $(addprefix tidy/,$(if $(filter lint-checks,$(MAKECMDGOALS)),$(TIDY_FILES)))
 

@@ -33,7 +33,7 @@ $(BUILD)/$(LUA)/outline.so: examples/module/outline.c $(PUBLIC_HEADERS) $(BUILD)
 # ThreadSanitizer sees everything but the GPU's code and the element loops, which take long to build.
 TSAN := $(BUILD)/$(LUA)/tsan
 TSAN_OBJECTS := $(patsubst csrc/%.c,$(TSAN)/%.o, \
-  $(wildcard $(addprefix csrc/,api/*.c bind/*.c core/*.c cpu/*.c cuda/absent/*.c)))
+  $(HOST_SOURCES) $(wildcard csrc/bind/*.c csrc/cuda/absent/*.c))
 
 $(TSAN)/%.o: csrc/%.c $(BUILD)/$(LUA)/settings
 	@mkdir -p $(@D)

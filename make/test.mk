@@ -12,12 +12,18 @@ test:
 	@BUILD=$(BUILD) CUDA=$(CUDA) PEERS=$(PEERS) TOOLS=$(TOOLS) spec/run $(PASSES)
 
 # The module, and the C modules that specs use beside it.
-SPEC_MODULES := $(patsubst spec/support/%.c,$(BUILD)/$(LUA)/%.so,$(wildcard spec/support/*.c)) \
-  $(if $(filter 1,$(CUDA)),$(BUILD)/$(LUA)/foreign_cuda.so)
+SPEC_MODULES := $(patsubst spec/support/%.c,$(BUILD)/$(LUA)/%.$(SO), \
+  $(filter-out $(OTHER_SYSTEM) $(if $(IS_WINDOWS),%/foreign_gl.c),$(wildcard spec/support/*.c))) \
+  $(if $(filter 1,$(CUDA)$(IS_WINDOWS)),$(BUILD)/$(LUA)/foreign_cuda.so)
 spec-modules: $(MODULE) $(SPEC_MODULES)
 
 $(BUILD)/$(LUA)/%.so: spec/support/%.c $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
+
+$(BUILD)/$(LUA)/%.dll: spec/support/%.c $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
+	$(COMPILE_SUPPORT) -Icsrc -static $(LUA_LIBS) -lpsapi $(SYSTEM_LIBRARIES)
+
+$(BUILD)/$(LUA)/cache_windows.dll: $(filter csrc/core/os%,$(HOST_SOURCES))
 
 $(BUILD)/$(LUA)/foreign_gl.so: spec/cuda-double/opengl.h
 

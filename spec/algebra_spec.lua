@@ -111,9 +111,13 @@ describe("a large product", function()
 
   for _, name in ipairs { "", "libnothing.so", "libm.so.6" } do
     it(("uses the built-in loop with LUATENSOR_BLAS=%q"):format(name), function()
-      local script = ALL_SHAPES .. 'print(lt.info().blas, read("maps"):find "blas")'
+      local script = ALL_SHAPES .. 'print(lt.info().blas, maps():find "blas")'
       compute.prints("false\tnil\n", script, "LUATENSOR_BLAS=" .. name)
     end)
+  end
+
+  if os.getenv "LT_PLATFORM" then
+    return pending "with OpenBLAS: the system's is for another platform"
   end
 
   -- The loader is asked, so that a library that has stopped finding OpenBLAS cannot pass.
@@ -127,7 +131,7 @@ describe("a large product", function()
       local ints = lt.ones({ 100, 100 }, { dtype = "int32" })
       ints:matmul(ints)
       lt.eye(4):matmul(lt.eye(4))
-      print(lt.info().blas, read("maps"):find "blas")
+      print(lt.info().blas, maps():find "blas")
     ]] .. ALL_SHAPES .. 'print(lt.info().blas:match "OpenBLAS")'
     compute.prints("false\tnil\nOpenBLAS\n", script)
   end)

@@ -219,7 +219,7 @@ describe("from_blob", function()
       ["int8_t *"] = "int8",
       ["const int16_t *"] = "int16",
       ["volatile uint32_t *"] = "uint32",
-      ["long *"] = "int64",
+      ["long *"] = helpers.is_windows and "int32" or "int64",
       ["size_t *"] = "uint64",
       ["bool[2]"] = "bool",
       ["int (*)[2]"] = "int32",

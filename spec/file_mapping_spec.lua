@@ -1,11 +1,13 @@
 local files = require "spec.support.files"
 local helpers = require "spec.support.helpers"
 local lt = require "luatensor"
+local process = require "spec.support.process"
 
 local raises, assert_same = helpers.raises, files.assert_same
 
 local function mappings_of(path)
-  return select(2, files.read("/proc/self/maps"):gsub(path:gsub("%p", "%%%0"), ""))
+  local without_drive = path:gsub("^%a:", "")
+  return select(2, process.maps():gsub(without_drive:gsub("%p", "%%%0"), ""))
 end
 
 describe("a mapped load", function()
@@ -40,7 +42,8 @@ describe("a mapped load", function()
     for extra = 0, 7 do
       local text = "{'descr':'%sf8','fortran_order':False,'shape':(2,)}" .. (" "):rep(extra)
       for order, data in pairs { ["<"] = t:tobytes(), [">"] = files.swapped_bytes(t) } do
-        local path = files.write(at(extra .. order .. ".npy"), files.npy(text:format(order), data))
+        local name = ("%d-%d.npy"):format(extra, order:byte())
+        local path = files.write(at(name), files.npy(text:format(order), data))
         local loaded = lt.load(path, { mmap = true })
         assert_same(t, loaded)
         assert.equal(0, loaded:data_ptr "integer" % 8)

@@ -212,6 +212,6 @@ describe("save and load", function()
       end, case[1])
       assert.matches("^[^:]*files_spec.lua:%d+: " .. case[2] .. ": ", message)
     end
-    assert.not_matches("none", (helpers.shell("ls -A " .. at "")))
+    assert.not_matches("none", table.concat(files.names_in(at ""), " "))
   end)
 end)

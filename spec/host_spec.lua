@@ -4,11 +4,8 @@ local native = require "native"
 
 local PRELUDE = [[
   local native = require "native"
-  local function read(name)
-    local file = assert(io.open("/proc/self/" .. name))
-    return file:read "*a", file:close()
-  end
-  local function threads() return tonumber(read("status"):match "Threads:%s*(%d+)") end
+  local process = require "spec.support.process"
+  local read, threads, maps = process.read, process.threads, process.maps
 ]]
 
 -- Runs a script in a process of its own, where a crash, a hang or a leak report is this spec's.
@@ -28,12 +25,15 @@ describe("require", function()
         lt.memory_stats()
         lt.empty_cache()
         lt.info()
-        print(threads(), read("maps"):find "libcuda" ~= nil)
+        print(threads(), maps():find "libcuda" ~= nil)
       ]]
     )
   end)
 
   it("installs no signal handler, nor does the thread pool", function()
+    if helpers.is_windows then
+      return pending "Windows has no signals"
+    end
     prints(
       "true\n",
       [[
@@ -74,7 +74,11 @@ describe("require", function()
     state:close()
   end)
 
-  if helpers.ffi and select(2, helpers.shell "command -v lua5.1") == 0 then
+  if
+    helpers.ffi
+    and not os.getenv "LT_PLATFORM"
+    and select(2, helpers.shell "command -v lua5.1") == 0
+  then
     it("finds every symbol in PUC 5.1 for the module that LuaJIT loads", function()
       local script = 'io.write(require("luatensor").ones(2)[2])'
       assert.same({ "1", 0 }, { helpers.run_script(script, "LD_BIND_NOW=1", "lua5.1") })
@@ -150,12 +154,15 @@ describe("the thread pool", function()
           state:run "lt.set_num_threads(3); lt.ones(2 ^ 21)"
           state:close()
         end
-        print(threads() == 3 and read("maps"):find "luatensor/core" ~= nil)
+        print(threads() == 3 and maps():find "luatensor/core" ~= nil)
       ]]
     )
   end)
 
   it("starts anew in a forked child and grandchild, and goes on in the parent", function()
+    if helpers.no_threads_after_fork then
+      return pending(helpers.no_threads_after_fork)
+    end
     prints(
       "true\ttrue\ttrue\n",
       [[
@@ -171,6 +178,9 @@ describe("the thread pool", function()
   -- The sanitizer's own allocator can be forked with a lock held.
   if not os.getenv "LT_SANITIZED" then
     it("works in a child forked while another thread is busy with it", function()
+      if helpers.no_threads_after_fork then
+        return pending(helpers.no_threads_after_fork)
+      end
       prints(
         "true\n",
         [[
@@ -190,6 +200,9 @@ describe("the thread pool", function()
     end)
 
     it("lets a forked child revoke what another thread of the parent was using", function()
+      if helpers.is_windows then
+        return pending "Windows has no fork"
+      end
       prints(
         "true\n",
         [[

@@ -6,6 +6,10 @@ if os.getenv "LT_LUA" ~= "luajit" or os.getenv "BUILT_FOR" or os.getenv "LT_SANI
 end
 
 describe("in LÖVE", function()
+  if os.getenv "LT_PLATFORM" then
+    return pending "the system's is for another platform"
+  end
+
   for _, case in ipairs {
     { "image", "1\tfalse", "a tensor aliases an ImageData, within its size" },
     { "release", "7\tfalse", "a tensor keeps the bytes of a Data that is released" },

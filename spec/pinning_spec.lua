@@ -82,6 +82,9 @@ describe("without a CUDA device", function()
   if not os.getenv "LT_SANITIZED" then
     for name, prefix in pairs { ["as it is"] = "", ["at 0"] = "ulimit -l 0;" } do
       it("is_pinned says whether pages are locked, with the limit " .. name, function()
+        if helpers.is_windows then
+          return pending "Windows has no ulimit, and does not report locked pages"
+        end
         local script = [[
           local lt = require "luatensor"
           local function is_locked()

@@ -100,9 +100,15 @@ describe("the generator", function()
     compute.assert_same_bits(expected, lt.rand(4))
   end)
 
-  it("differs between states and forked children, until it is seeded", function()
+  it("differs between states", function()
     local draw = "return lt.rand(8):tobytes()"
     assert.are_not.equal(native.run(draw), native.run(draw))
+  end)
+
+  it("differs between forked children, until it is seeded", function()
+    if helpers.is_windows then
+      return pending "Windows has no fork"
+    end
     -- The child can only answer yes or no, so it writes its draw to a file.
     local script = [[
       local function child_agrees()

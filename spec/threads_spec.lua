@@ -99,6 +99,9 @@ describe("the pool", function()
   end)
 
   it("has a thread for each processor that the process may use", function()
+    if helpers.is_windows then
+      return pending "Windows has no taskset: see windows_spec.lua"
+    end
     local script = 'lt.rand(2 ^ 18):exp_() io.write(lt.info().threads, " ", threads())'
     local allowed = helpers.shell "taskset -cp $$"
     prints("1 1", script, "taskset -c " .. allowed:match ": (%d+)")
@@ -108,6 +111,9 @@ describe("the pool", function()
 
   -- A worker that kept spinning would never be seen asleep, and the script would be ended.
   it("sleeps when idle, and wakes again", function()
+    if helpers.is_windows then
+      return pending "Windows has no /proc: see windows_spec.lua"
+    end
     local script = [[
       lt.set_num_threads(3)
       local t, pid = lt.zeros(2 ^ 18), read("stat"):match "%d+"
@@ -122,7 +128,7 @@ describe("the pool", function()
       end
       for _ = 1, 2 do
         t:add_(1)
-        repeat until sleepers() == 2
+        repeat until sleepers() == 2 + process.emulators_threads
       end
       print(t:sum() == 2 ^ 19)
     ]]
@@ -138,6 +144,9 @@ describe("the pool", function()
   ]]
 
   it("gives the same bits in a forked child and grandchild", function()
+    if helpers.no_threads_after_fork then
+      return pending(helpers.no_threads_after_fork)
+    end
     local script = [[
       lt.set_num_threads(3)
       local expected = work()
@@ -176,6 +185,9 @@ describe("the pool", function()
   -- The sanitizer makes every frame larger.
   if not os.getenv "LT_SANITIZED" then
     it("works within small stacks", function()
+      if helpers.is_windows then
+        return pending "Windows has no ulimit"
+      end
       local script = [[
         lt.set_num_threads(2)
         local keys = lt.cat { 2 ^ lt.range(-1000, 1000, { dtype = "float64" }), lt.rand(20000) }

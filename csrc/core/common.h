@@ -14,12 +14,21 @@ typedef struct lt_storage lt_storage;
 
 #define LT_INLINE static inline __attribute__((always_inline))
 #define LT_NOINLINE __attribute__((noinline))
-#define LT_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define LT_LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define LT_COUNT(array) ((int)(sizeof(array) / sizeof((array)[0])))
 
+/* To MinGW, `printf` means Microsoft's dialect, though the build links a standard one. */
+#if defined(__MINGW32__)
+#define LT_PRINTF(format_at) __attribute__((format(gnu_printf, format_at, (format_at) + 1)))
+#else
+#define LT_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#endif
+
 #define LT_KIB INT64_C(1024)
 #define LT_MIB (1024 * LT_KIB)
+
+/* Of the host memory that we allocate. */
+#define LT_ALIGNMENT 64
 
 #define LT_TRY(call)                                                                               \
   do {                                                                                             \

@@ -6,7 +6,6 @@
 #include "core/storage.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <stdlib.h>
 
 #define MAP_FROM (256 * LT_KIB)
@@ -27,8 +26,7 @@ static lt_status acquire(lt_context *ctx, const lt_pool *pool, int64_t capacity,
   (void)pool;
   static atomic_uint mapped;
   out->is_zeroed = capacity >= MAP_FROM;
-  out->data = out->is_zeroed ? lt_os_map(capacity + STAGGER_ROOM)
-                             : aligned_alloc(LT_ALIGNMENT, (size_t)capacity);
+  out->data = out->is_zeroed ? lt_os_map(capacity + STAGGER_ROOM) : lt_os_allocate(capacity);
   LT_TRY(check_acquired(ctx, out));
   if (out->is_zeroed) out->data += (int64_t)(mapped++ % 4) * STAGGER;
   return LT_OK;
@@ -36,7 +34,7 @@ static lt_status acquire(lt_context *ctx, const lt_pool *pool, int64_t capacity,
 
 static void discard(const lt_pool *pool, const lt_block *block) {
   (void)pool;
-  if (block->capacity < MAP_FROM) free(block->data);
+  if (block->capacity < MAP_FROM) lt_os_free(block->data);
   else
     lt_os_unmap(block->data - (uintptr_t)block->data % STAGGER_ROOM,
                 block->capacity + STAGGER_ROOM);
@@ -108,27 +106,22 @@ typedef struct edge_page {
 
 static void *edge_pages;
 
-static int compare_pages(const void *a, const void *b) {
-  uintptr_t left = ((const edge_page *)a)->address, right = ((const edge_page *)b)->address;
-  return (left > right) - (left < right);
-}
-
 static bool claim_edge(uintptr_t address) {
   edge_page *fresh = malloc(sizeof *fresh);
   if (!fresh) return false;
   *fresh = (edge_page){address, 0};
-  edge_page **found = tsearch(fresh, &edge_pages, compare_pages);
-  if (!found || (*found)->users > 0) free(fresh);
-  if (found) (*found)->users++;
+  edge_page *found = lt_tree_add(&edge_pages, fresh, lt_order_by_address);
+  if (!found || found->users > 0) free(fresh);
+  if (found) found->users++;
   return found != NULL; /* NOLINT(clang-analyzer-unix.Malloc): the tree holds it */
 }
 
 static void drop_edge(uintptr_t address) {
   edge_page key = {address, 0};
-  edge_page *page = *(edge_page **)tfind(&key, &edge_pages, compare_pages);
+  edge_page *page = lt_tree_find(&edge_pages, &key, lt_order_by_address);
   if (--page->users > 0) return;
   lt_os_unlock_pages((void *)address, 1);
-  tdelete(&key, &edge_pages, compare_pages);
+  lt_tree_remove(&edge_pages, &key, lt_order_by_address);
   free(page);
 }
 

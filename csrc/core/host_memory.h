@@ -4,8 +4,6 @@
 
 #include "core/pool.h"
 
-#define LT_ALIGNMENT 64
-
 extern lt_pool lt_host_pool;
 
 /* Ordinary memory for the length of one operation. It counts against the limit. `ctx` may be NULL.

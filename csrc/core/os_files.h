@@ -5,13 +5,19 @@
 
 #include "core/common.h"
 
+#include <stdio.h>
+
 typedef struct lt_bytes {
   char *data;
   size_t size;
 } lt_bytes;
 
 typedef struct lt_file {
+#if defined(_WIN32)
+  void *handle;
+#else
   int descriptor;
+#endif
   int64_t size; /* when it was opened */
 } lt_file;
 
@@ -31,10 +37,12 @@ void lt_os_close_file(const lt_file *file);
 bool lt_os_read_at(const lt_file *file, int64_t offset, lt_bytes bytes);
 bool lt_os_write_at(const lt_file *file, int64_t offset, lt_bytes bytes);
 
-/* Maps bytes from a page boundary, until lt_os_unmap. They outlast the file's closing. Writes stay
+/* Maps bytes from a multiple of lt_os_mapping_unit(). They outlast the file's closing. Writes stay
  * in this process unless `is_shared`. NULL on failure. */
 void *lt_os_map_file(const lt_file *file, int64_t offset, int64_t nbytes, bool is_shared,
                      bool is_readonly);
+void lt_os_unmap_file(void *data, int64_t nbytes);
+int64_t lt_os_mapping_unit(void);
 
 #define LT_PATH_SIZE 4096
 
@@ -52,6 +60,11 @@ bool lt_os_begin_draft(const char *path, int64_t size, lt_draft *out);
 /* Each of these ends a draft. If `syncs`, its bytes reach the disk before it gets its name. */
 bool lt_os_commit_draft(const lt_draft *draft, bool syncs);
 void lt_os_discard_draft(const lt_draft *draft);
+
+/* Collects what is written. Closing sets `out`, with a zero byte after it, and gives whether all
+ * arrived. The caller frees the data either way. */
+FILE *lt_os_open_stream(lt_bytes *out);
+bool lt_os_close_stream(FILE *stream, lt_bytes *out);
 
 /* Reads a regular file of at most `most` bytes. The caller frees the data. */
 bool lt_os_read_file(const char *path, int64_t most, lt_bytes *out);
@@ -75,5 +88,8 @@ bool lt_os_list_files(const char *folder, void (*visit)(const lt_file_info *, vo
 /* A path from the environment. NULL if unset or empty, or if the process has more rights than the
  * user who set it. */
 const char *lt_os_path_variable(const char *name);
+
+/* Where this user's programs keep caches, in LT_PATH_SIZE bytes. */
+bool lt_os_cache_folder(char *out);
 
 #endif

@@ -3,7 +3,6 @@
 #include "core/os.h"
 
 #include <inttypes.h>
-#include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -28,7 +27,7 @@ lt_status lt_share_new(lt_context *ctx, const lt_tensor *t, const lt_token *toke
   if (entry) {
     *entry = (share){*token, *t, ctx->quota ? ctx : NULL, .debt = debt};
     lt_lock(LT_LOCK_SHARES);
-    is_listed = tsearch(entry, &shares, compare_tokens) != NULL;
+    is_listed = lt_tree_add(&shares, entry, compare_tokens) != NULL;
     if (is_listed) lt_storage_retain(t->storage);
     if (is_listed && entry->sandbox) lt_list_append(&ctx->shares, &entry->in_sandbox);
     lt_unlock(LT_LOCK_SHARES);
@@ -51,7 +50,7 @@ lt_status lt_token_choose(lt_context *ctx, lt_token *token) {
 
 /* Needs the lock. */
 static void unlist(share *entry) {
-  tdelete(entry, &shares, compare_tokens);
+  lt_tree_remove(&shares, entry, compare_tokens);
   if (entry->sandbox) lt_list_remove(&entry->sandbox->shares, &entry->in_sandbox);
   lt_debt_settle(&entry->debt);
 }
@@ -71,8 +70,7 @@ void lt_shares_withdraw(lt_context *ctx) {
 
 lt_status lt_share_take(lt_context *ctx, const char *token, size_t length, lt_tensor *out) {
   lt_lock(LT_LOCK_SHARES);
-  share **found = strlen(token) == length ? tfind(token, &shares, compare_tokens) : NULL;
-  share *entry = found ? *found : NULL;
+  share *entry = strlen(token) == length ? lt_tree_find(&shares, token, compare_tokens) : NULL;
   if (entry) unlist(entry);
   lt_unlock(LT_LOCK_SHARES);
   if (!entry) {

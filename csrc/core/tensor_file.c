@@ -179,7 +179,7 @@ struct lt_mapping {
 
 lt_status lt_mapping_new(lt_context *ctx, const lt_file *file, lt_span span, bool is_shared,
                          bool is_readonly, lt_mapping **out) {
-  span.begin -= span.begin % lt_os_page_size();
+  span.begin -= span.begin % lt_os_mapping_unit();
   lt_mapping *mapping = malloc(sizeof *mapping);
   char *data = mapping
                    ? lt_os_map_file(file, span.begin, span.end - span.begin, is_shared, is_readonly)
@@ -196,7 +196,7 @@ lt_status lt_mapping_new(lt_context *ctx, const lt_file *file, lt_span span, boo
 
 void lt_mapping_release(lt_mapping *mapping) {
   if (--mapping->references > 0) return;
-  lt_os_unmap(mapping->data, mapping->span.end - mapping->span.begin);
+  lt_os_unmap_file(mapping->data, mapping->span.end - mapping->span.begin);
   free(mapping);
 }
 

@@ -3,8 +3,6 @@
 #include "core/os.h"
 #include "cpu/cpu.h"
 
-#include <pthread.h>
-
 /* The CBLAS standard's values, so that building needs no header. */
 enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
 
@@ -38,9 +36,9 @@ static void load(void) {
                    {"openblas_get_num_threads", &blas.get_threads},
                    {"openblas_set_num_threads", &blas.set_threads},
                    {"openblas_get_config", &blas.describe}};
-  const char *name = getenv("LUATENSOR_BLAS"), *reason;
+  const char *name = lt_os_variable("LUATENSOR_BLAS"), *reason;
   void *library =
-      name && !*name ? NULL : lt_os_load_library(name ? name : "libopenblas.so.0", &reason);
+      name && !*name ? NULL : lt_os_load_library(name ? name : LT_OPENBLAS_FILE, &reason);
   for (int i = 0; i < LT_COUNT(functions); i++) {
     void *address = library ? lt_os_find_symbol(library, functions[i].name) : NULL;
     if (!address) return;
@@ -53,8 +51,8 @@ static void load(void) {
 const char *lt_cpu_blas_name(void) { return blas.is_loaded ? blas.describe() : NULL; }
 
 bool lt_blas_begin(void) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, load);
+  static lt_once once = LT_ONCE_INIT;
+  lt_os_once(&once, load);
   if (!blas.is_loaded) return false;
   lt_lock(LT_LOCK_BLAS);
   if (blas.users++ == 0) {

@@ -3,8 +3,6 @@
 
 #include "core/os.h"
 
-#include <fenv.h>
-
 /* Set together under LT_LOCK_WORKERS. */
 static lt_host_threads *_Atomic scheduler;
 static void *scheduler_user;
@@ -14,7 +12,7 @@ static _Thread_local bool is_in_task;
 
 typedef struct batch {
   int64_t count, piece;
-  femode_t float_mode; /* the caller's, so that results do not depend on the thread */
+  lt_float_mode float_mode; /* the caller's, so that results do not depend on the thread */
   void (*work)(void *, int64_t, int64_t);
   void *argument;
 } batch;
@@ -22,13 +20,13 @@ typedef struct batch {
 static void run_task(void *argument, int index) {
   const batch *b = argument;
   int64_t begin = index * b->piece;
-  femode_t hosts_mode;
-  fegetmode(&hosts_mode);
-  fesetmode(&b->float_mode);
+  lt_float_mode hosts_mode;
+  lt_os_get_float_mode(&hosts_mode);
+  lt_os_set_float_mode(&b->float_mode);
   is_in_task = true;
   b->work(b->argument, begin, lt_min(begin + b->piece, b->count));
   is_in_task = false;
-  fesetmode(&hosts_mode);
+  lt_os_set_float_mode(&hosts_mode);
 }
 
 void lt_set_host_threads(lt_host_threads *run, void *user) {
@@ -52,7 +50,7 @@ bool lt_run_on_host_threads(int64_t count, int pieces, void (*work)(void *, int6
   if (!run) return false;
   batch b = {
       .count = count, .piece = lt_ceil_div(count, pieces), .work = work, .argument = argument};
-  fegetmode(&b.float_mode);
+  lt_os_get_float_mode(&b.float_mode);
   run(user, (int)lt_ceil_div(count, b.piece), run_task, &b);
   return true;
 }

@@ -1,8 +1,8 @@
 /* Chooses among the builds of the inner loops. */
+#include "core/os.h"
 #include "cpu/cpu.h"
 #include "cpu/loops.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #if defined(__x86_64__)
@@ -31,7 +31,7 @@ SIMD_LEVELS(DEFINE_LEVEL)
 const lt_loops *_Atomic lt_chosen_loops;
 
 const lt_loops *lt_choose_loops(void) {
-  const char *ceiling = getenv("LUATENSOR_SIMD");
+  const char *ceiling = lt_os_variable("LUATENSOR_SIMD");
   const lt_loops *best = &baseline;
 #define CONSIDER(level, is_supported)                                                              \
   if (is_supported) best = &(level);                                                               \

@@ -3,8 +3,6 @@
 
 #include "core/os.h"
 
-#include <fenv.h>
-
 /* Waking a thread takes about this long, so a run of operations finds the workers still awake. */
 #define SPIN_NANOSECONDS 50000
 #define PIECES_PER_THREAD 16
@@ -29,7 +27,7 @@ static struct {
   int threads;
   int64_t piece, pieces; /* its size, and how many there are in a share */
   bool goes_backwards;
-  femode_t float_mode; /* the caller's, since engines often flush subnormals to zero */
+  lt_float_mode float_mode; /* the caller's, since engines often flush subnormals to zero */
   void (*work)(void *, int64_t, int64_t);
   void *argument;
 } pool;
@@ -78,7 +76,7 @@ static void *serve(void *number) {
     unsigned seen = pool.job_number;
     pool.inside++; /* before the test, so that the caller either waits for us or has closed */
     if (pool.is_open && thread < pool.threads) {
-      fesetmode(&pool.float_mode);
+      lt_os_set_float_mode(&pool.float_mode);
       take_part(thread);
     }
     pool.inside--;
@@ -107,7 +105,7 @@ static void run_job(int threads, int64_t count) {
     pool.workers++;
   }
   pool.threads = threads;
-  fegetmode(&pool.float_mode);
+  lt_os_get_float_mode(&pool.float_mode);
   int64_t each = lt_ceil_div(count, threads);
   pool.piece = lt_ceil_div(each, lt_min(lt_max(each / pool.piece, 1), PIECES_PER_THREAD));
   pool.pieces = lt_ceil_div(each, pool.piece);

@@ -1,12 +1,11 @@
 #include "cuda/compiler.h"
 
+#include "core/os.h"
 #include "cuda/built_in.h"
 #include "cuda/disk_cache.h"
 #include "cuda/toolkit.h"
 
-#include <limits.h>
 #include <nvrtc.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,9 +56,9 @@ static lt_status load(lt_context *ctx) {
 #define NVRTC_IMPORT(name) {"nvrtc" #name, &nvrtc.name},
   static const lt_import imports[] = {NVRTC_FUNCTIONS(NVRTC_IMPORT)};
   lt_toolkit_library library = {.imports = imports, .import_count = LT_COUNT(imports)};
-  snprintf(library.file, sizeof library.file, "libnvrtc.so.%d", LT_TOOLKIT_MAJOR);
-  snprintf(library.companion, sizeof library.companion, "libnvrtc-builtins.so.%d.%d",
-           LT_TOOLKIT_MAJOR, LT_TOOLKIT_MINOR);
+  snprintf(library.file, sizeof library.file, LT_NVRTC_FILE, LT_TOOLKIT_MAJOR);
+  snprintf(library.companion, sizeof library.companion, LT_NVRTC_BUILTINS_FILE, LT_TOOLKIT_MAJOR,
+           LT_TOOLKIT_MINOR);
   LT_TRY(lt_toolkit_load(ctx, &library));
   LT_TRY(NVRTC(ctx, Version, &nvrtc.major, &nvrtc.minor));
   LT_TRY(NVRTC(ctx, GetNumSupportedArchs, &nvrtc.architecture_count));
@@ -72,8 +71,8 @@ static lt_status load(lt_context *ctx) {
 static void try_to_load(void) { nvrtc.status = load(&nvrtc.failure); }
 
 static lt_status start(lt_context *ctx) {
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, try_to_load);
+  static lt_once once = LT_ONCE_INIT;
+  lt_os_once(&once, try_to_load);
   if (nvrtc.status == LT_OK) return LT_OK;
   return lt_fail(ctx, LT_ERROR_DEVICE,
                  "this kernel is not in the cache, and NVRTC, which compiles it, is not available: "
@@ -189,7 +188,7 @@ static lt_status run(lt_context *ctx, nvrtcProgram program, const lt_recipe *rec
     }
   }
   options list = language_options(recipe);
-  char machine[32], includes[PATH_MAX], templates[PATH_MAX];
+  char machine[32], includes[LT_PATH_SIZE], templates[LT_PATH_SIZE];
   snprintf(machine, sizeof machine, "-arch=%s_%d", is_native ? "sm" : "compute", target);
   add(&list, machine);
   snprintf(includes, sizeof includes, "-I%s", lt_toolkit_includes);

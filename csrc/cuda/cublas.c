@@ -5,7 +5,6 @@
 #include "cuda/toolkit.h"
 
 #include <cublas_v2.h>
-#include <pthread.h>
 #include <stdio.h>
 
 #define CUBLAS_FUNCTIONS(X)                                                                        \
@@ -44,8 +43,8 @@ static void try_to_load(void) {
 #define CUBLAS_IMPORT(name) {"cublas" #name, &cublas.name},
   static const lt_import imports[] = {CUBLAS_FUNCTIONS(CUBLAS_IMPORT)};
   lt_toolkit_library library = {.imports = imports, .import_count = LT_COUNT(imports)};
-  snprintf(library.file, sizeof library.file, "libcublas.so.%d", CUBLAS_VER_MAJOR);
-  snprintf(library.companion, sizeof library.companion, "libcublasLt.so.%d", CUBLAS_VER_MAJOR);
+  snprintf(library.file, sizeof library.file, LT_CUBLAS_FILE, CUBLAS_VER_MAJOR);
+  snprintf(library.companion, sizeof library.companion, LT_CUBLAS_LT_FILE, CUBLAS_VER_MAJOR);
   cublas.status = lt_toolkit_load(&cublas.failure, &library);
 }
 
@@ -105,8 +104,8 @@ static lt_status create_on_other_thread(lt_context *ctx, lt_device device) {
 
 lt_status lt_cublas_open(lt_context *ctx, lt_device device) {
   if (devices[device].handle) return LT_OK;
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, try_to_load);
+  static lt_once once = LT_ONCE_INIT;
+  lt_os_once(&once, try_to_load);
   if (cublas.status != LT_OK) {
     return lt_fail(ctx, LT_ERROR_DEVICE, "cuBLAS is not available: %s", cublas.failure.message);
   }

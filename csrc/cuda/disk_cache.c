@@ -2,7 +2,6 @@
 #include "cuda/disk_cache.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,21 +17,18 @@ typedef struct trailer {
 } trailer;
 
 typedef struct path {
-  char chars[PATH_MAX];
+  char chars[LT_PATH_SIZE];
 } path;
 
 static bool join(path *out, const char *folder, const char *name) {
-  return snprintf(out->chars, sizeof out->chars, "%s/%s", folder, name) < PATH_MAX;
+  return snprintf(out->chars, sizeof out->chars, "%s/%s", folder, name) < LT_PATH_SIZE;
 }
 
 static bool find_folder(path *out) {
   const char *chosen = lt_os_path_variable("LUATENSOR_CACHE_DIR");
   if (chosen) return join(out, chosen, "");
-  /* The XDG specification has a relative path ignored. */
-  const char *caches = lt_os_path_variable("XDG_CACHE_HOME");
-  if (caches && caches[0] == '/') return join(out, caches, "luatensor/kernels");
-  const char *home = lt_os_path_variable("HOME");
-  return home && join(out, home, ".cache/luatensor/kernels");
+  path caches;
+  return lt_os_cache_folder(caches.chars) && join(out, caches.chars, "luatensor/kernels");
 }
 
 static bool locate(lt_bytes key, path *folder, path *file) {

@@ -1,8 +1,8 @@
 #include "cuda/driver.h"
 
 #include "core/os.h"
+#include "cuda/toolkit.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
 
@@ -56,7 +56,7 @@ static lt_status resolve_functions(lt_context *ctx, void *library) {
                               CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
     if (result == CUDA_ERROR_STUB_LIBRARY) {
       return lt_fail(ctx, LT_ERROR_DEVICE,
-                     "libcuda.so.1 is the CUDA Toolkit's stub, not an NVIDIA driver");
+                     LT_DRIVER_FILE " is the CUDA Toolkit's stub, not an NVIDIA driver");
     }
     if (!address) return too_old(ctx, functions[i].name);
     memcpy(functions[i].slot, &address, sizeof address);
@@ -66,7 +66,7 @@ static lt_status resolve_functions(lt_context *ctx, void *library) {
 
 static lt_status load(lt_context *ctx) {
   const char *reason;
-  void *library = lt_os_load_library("libcuda.so.1", &reason);
+  void *library = lt_os_load_library(LT_DRIVER_FILE, &reason);
   if (!library) {
     return lt_fail(ctx, LT_ERROR_DEVICE, "no NVIDIA driver was found (%s)", reason);
   }
@@ -86,8 +86,8 @@ static void try_to_load(void) {
 
 lt_status lt_gpu_count(lt_context *ctx, int *count) {
   /* Not under a lock of ours: cuInit may fork a helper, and a fork takes them all. */
-  static pthread_once_t once = PTHREAD_ONCE_INIT;
-  pthread_once(&once, try_to_load);
+  static lt_once once = LT_ONCE_INIT;
+  lt_os_once(&once, try_to_load);
   if (driver.status != LT_OK) {
     return lt_fail(ctx, LT_ERROR_DEVICE, "CUDA is not available: %s", driver.failure.message);
   }

@@ -5,7 +5,6 @@
 #include "core/os.h"
 #include "core/random.h"
 
-#include <search.h>
 #include <stdlib.h>
 
 /* How far back an allocation looks for a temporary to reuse. */
@@ -71,14 +70,8 @@ lt_status lt_graph_queue(lt_context *ctx, lt_device device, lt_queue **out) {
   return LT_OK;
 }
 
-static int compare_objects(const void *a, const void *b) {
-  uintptr_t left = *(const uintptr_t *)a, right = *(const uintptr_t *)b;
-  return (left > right) - (left < right);
-}
-
 static held *find(const lt_graph *graph, const void *object) {
-  held **found = tfind(&object, &graph->by_address, compare_objects);
-  return found ? *found : NULL;
+  return lt_tree_find(&graph->by_address, &object, lt_order_by_address);
 }
 
 bool lt_graph_holds(const lt_graph *graph, const lt_storage *storage) {
@@ -88,7 +81,7 @@ bool lt_graph_holds(const lt_graph *graph, const lt_storage *storage) {
 static held *add(lt_graph *graph, void *object, bool is_kernel) {
   held *entry = malloc(sizeof *entry);
   if (entry) *entry = (held){object, is_kernel};
-  if (!entry || !tsearch(entry, &graph->by_address, compare_objects)) {
+  if (!entry || !lt_tree_add(&graph->by_address, entry, lt_order_by_address)) {
     free(entry);
     return NULL;
   }
@@ -98,7 +91,7 @@ static held *add(lt_graph *graph, void *object, bool is_kernel) {
 
 static void let_go(lt_context *ctx, lt_graph *graph, held *entry) {
   lt_list_remove(&graph->holds, &entry->node);
-  tdelete(entry, &graph->by_address, compare_objects);
+  lt_tree_remove(&graph->by_address, entry, lt_order_by_address);
   if (entry->is_kernel) {
     lt_kernel_release(entry->object);
   } else {

@@ -1,6 +1,7 @@
 #include "cuda/kernel.h"
 
 #include "core/os.h"
+#include "core/os_files.h"
 #include "cuda/graph.h"
 
 #include <stdlib.h>
@@ -144,20 +145,17 @@ static lt_status no_memory(lt_context *ctx) {
 }
 
 static lt_status load(lt_context *ctx, entry *e) {
-  char *source = NULL;
-  size_t size;
-  FILE *text = open_memstream(&source, &size);
+  lt_bytes source = {0};
+  FILE *text = lt_os_open_stream(&source);
   if (!text) return no_memory(ctx);
   lt_recipe recipe = {NULL};
   lt_kernel *kernel = &e->kernel;
   e->key.write(e->bytes, text, &recipe);
-  bool is_whole = !ferror(text);
-  is_whole &= fclose(text) == 0;
-  recipe.source = source;
-  lt_status status = is_whole && source
-                         ? lt_module_load(ctx, kernel->device, &recipe, &kernel->module)
-                         : no_memory(ctx);
-  free(source);
+  bool is_whole = lt_os_close_stream(text, &source);
+  recipe.source = source.data;
+  lt_status status =
+      is_whole ? lt_module_load(ctx, kernel->device, &recipe, &kernel->module) : no_memory(ctx);
+  free(source.data);
   if (status != LT_OK) {
     kernel->module = (lt_module){NULL};
     return status;

@@ -10,12 +10,6 @@ static lt_status out_of_memory(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory for a kernel's code");
 }
 
-/* Whether all that was written to it arrived. */
-static bool close_stream(FILE *stream) {
-  bool is_whole = !ferror(stream);
-  return fclose(stream) == 0 && is_whole;
-}
-
 static lt_status load_image(lt_context *ctx, lt_device device, const char *image, CUmodule *out) {
   LT_TRY(lt_gpu_enter(ctx, device));
   lt_status status = LT_CU(ctx, ModuleLoadData, out, image);
@@ -30,8 +24,9 @@ static lt_status load_code(lt_context *ctx, lt_device device, lt_bytes code, lt_
   size_t at = 0;
   for (int i = 0; i < LT_MAX_EXPRESSIONS && at < code.size; i++) {
     size_t length = strnlen(code.data + at, code.size - at);
-    if (length > 0) module.symbols[i] = strndup(code.data + at, length);
-    if (length > 0 && !module.symbols[i]) status = out_of_memory(ctx);
+    if (length > 0) module.symbols[i] = calloc(length + 1, 1);
+    if (module.symbols[i]) memcpy(module.symbols[i], code.data + at, length);
+    else if (length > 0) status = out_of_memory(ctx);
     at += length + 1;
   }
   at = (size_t)lt_round_up((int64_t)at, LT_IMAGE_ALIGNMENT);
@@ -45,10 +40,10 @@ static lt_status load_code(lt_context *ctx, lt_device device, lt_bytes code, lt_
 static lt_status load_afresh(lt_context *ctx, lt_device device, const lt_recipe *recipe,
                              lt_bytes key, lt_module *out) {
   lt_bytes code = {0};
-  FILE *stream = open_memstream(&code.data, &code.size);
+  FILE *stream = lt_os_open_stream(&code);
   if (!stream) return out_of_memory(ctx);
   lt_status status = lt_compile(ctx, recipe, lt_gpu_of(device)->architecture, stream);
-  if (!close_stream(stream) || !code.data) status = out_of_memory(ctx);
+  if (!lt_os_close_stream(stream, &code)) status = out_of_memory(ctx);
   if (status == LT_OK) status = load_code(ctx, device, code, out);
   if (status == LT_OK) lt_disk_cache_store(key, code);
   free(code.data);
@@ -71,11 +66,11 @@ lt_status lt_module_load(lt_context *ctx, lt_device device, const lt_recipe *rec
                          lt_module *out) {
   LT_TRY(lt_gpu_open(ctx, device));
   lt_bytes key = {0};
-  FILE *stream = open_memstream(&key.data, &key.size);
+  FILE *stream = lt_os_open_stream(&key);
   if (!stream) return out_of_memory(ctx);
   lt_compile_describe(recipe, lt_gpu_of(device)->architecture, stream);
   lt_status status =
-      close_stream(stream) && key.data ? load(ctx, device, recipe, key, out) : out_of_memory(ctx);
+      lt_os_close_stream(stream, &key) ? load(ctx, device, recipe, key, out) : out_of_memory(ctx);
   free(key.data);
   return status;
 }

@@ -103,7 +103,7 @@ lt_status lt_raw_kernel_new(lt_context *ctx, lt_device device, const char *sourc
   size_t key_size = strlen(name) + strlen(signature) + strlen(source) + 3;
   lt_raw_kernel *raw = calloc(1, sizeof *raw + key_size);
   if (!raw) return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory for a kernel's source");
-  stpcpy(stpcpy(stpcpy(raw->key, name) + 1, signature) + 1, source);
+  snprintf(raw->key, key_size, "%s%c%s%c%s", name, 0, signature, 0, source);
   raw->key_size = key_size;
   raw->device = device;
   raw->parameters.kernel_name = raw->key;

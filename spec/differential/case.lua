@@ -19,7 +19,9 @@ end
 function Case.parse(line, op, blob, device)
   local case = assert(compile("return " .. line))()
   case.op, case.blob, case.device = op, blob, device
-  case.run, case.syntax_error = compile(PROLOGUE .. case.call)
+  -- On ARM64, LuaJIT reads this literal as 0.
+  local call = case.call:gsub("%-0%.0%f[^%w]", '(tonumber "-0.0")')
+  case.run, case.syntax_error = compile(PROLOGUE .. call)
   return setmetatable(case, Case)
 end
 

@@ -145,11 +145,8 @@ end
 function compute.prints(expected, script, prefix)
   local prelude = [[
     local lt, native = require "luatensor", require "native"
-    local function read(name)
-      local file = assert(io.open("/proc/self/" .. name))
-      return file:read "*a", file:close()
-    end
-    local function threads() return tonumber(read("status"):match "Threads:%s*(%d+)") end
+    local process = require "spec.support.process"
+    local read, threads, maps = process.read, process.threads, process.maps
   ]]
   local command = "timeout 120 env " .. (prefix or "")
   assert.same({ expected, 0 }, { helpers.run_script(prelude .. script, command) })

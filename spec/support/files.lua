@@ -10,14 +10,29 @@ files.read, files.write = helpers.read_file, helpers.write_file
 function files.scratch_folder()
   local busted, folder = require "busted", nil
   busted.setup(function()
-    folder = helpers.shell("mktemp -d"):match "%S+"
+    folder = helpers.is_windows and helpers.windows_tmpname() or os.tmpname()
+    os.remove(folder)
+    assert(require("lfs").mkdir(folder))
   end)
   busted.teardown(function()
-    helpers.shell("rm -rf " .. folder)
+    if helpers.is_windows then
+      helpers.collect() -- a mapped file cannot be removed
+      require("pl.dir").rmtree(folder)
+    else
+      helpers.shell("rm -rf " .. folder)
+    end
   end)
   return function(name)
     return folder .. "/" .. name
   end
+end
+
+function files.names_in(folder)
+  local names = {}
+  for name in require("lfs").dir(folder) do
+    names[#names + 1] = name ~= "." and name ~= ".." and name or nil
+  end
+  return names
 end
 
 function files.little_endian(value, width)

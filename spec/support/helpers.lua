@@ -6,6 +6,13 @@ local helpers = {}
 
 helpers.unpack = table.unpack or unpack
 helpers.ffi = rawget(_G, "jit") and require "ffi" or nil
+helpers.is_windows = require("spec.support.process").is_windows
+
+-- Why a forked child cannot start threads here, if it cannot.
+helpers.no_threads_after_fork = ({
+  windows = "Windows has no fork",
+  arm64 = "QEMU 7.2 aborts when the child of a process with threads starts one",
+})[os.getenv "LT_PLATFORM"]
 
 -- stylua: ignore
 helpers.dtypes = {
@@ -84,8 +91,45 @@ function helpers.shell(command)
   return output, tonumber(status)
 end
 
+-- A path that no file has, on Windows.
+function helpers.windows_tmpname()
+  return ((os.getenv "TEMP" .. os.tmpname() .. "tmp"):gsub("\\", "/"))
+end
+
+-- Without a shell, a prefix can set and unset variables. Every script has a time limit.
+local function run_script_on_windows(source, prefix)
+  local windows, changes = require "process_windows", {}
+  local rest = prefix:gsub("^timeout 120", ""):gsub("^ ?env ", "")
+  rest = rest:gsub("%-u (%S+)", function(name)
+    changes[name] = false
+    return ""
+  end)
+  rest = rest:gsub("(%S+)=(%S*)", function(name, value)
+    changes[name] = value
+    return ""
+  end)
+  assert(not rest:find "%S", "this prefix needs a shell: " .. prefix)
+  for name, value in pairs(changes) do
+    changes[name] = os.getenv(name) or false
+    windows.setenv(name, value)
+  end
+  local path = helpers.windows_tmpname()
+  helpers.write_file(path, source)
+  local status = windows.run(path, path .. ".out")
+  for name, value in pairs(changes) do
+    windows.setenv(name, value)
+  end
+  local output = helpers.read_file(path .. ".out"):gsub("\r\n", "\n")
+  os.remove(path)
+  os.remove(path .. ".out")
+  return output, status
+end
+
 -- Runs Lua source in a process of its own, after `prefix` (variables, say) if there is one.
 function helpers.run_script(source, prefix, lua)
+  if helpers.is_windows then
+    return run_script_on_windows(source, prefix or "")
+  end
   local path = os.tmpname()
   helpers.write_file(path, source)
   local output, status =

@@ -9,8 +9,10 @@
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
+#if !defined(_WIN32)
 #include <sys/wait.h>
 #include <unistd.h>
+#endif
 
 #define STATE "native.State"
 #define SECONDS_BEFORE_A_CHILD_HANGS 10
@@ -112,6 +114,9 @@ static int l_take_notes(lua_State *L) {
 
 /* fork(fn) runs fn in a child, and gives whether it returned true there. */
 static int l_fork(lua_State *L) {
+#if defined(_WIN32)
+  return luaL_error(L, "Windows has no fork");
+#else
   lua_settop(L, 1);
   pid_t child = fork();
   if (child == 0) {
@@ -121,6 +126,7 @@ static int l_fork(lua_State *L) {
   int status = 0;
   lua_pushboolean(L, child > 0 && waitpid(child, &status, 0) == child && status == 0);
   return 1;
+#endif
 }
 
 typedef struct ration {

@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -48,6 +49,8 @@ void lt_os_init(void) {
   pthread_once(&once, initialize);
 }
 
+void lt_os_once(lt_once *once, void (*run)(void)) { pthread_once(once, run); }
+
 void lt_lock(lt_lock_name name) { pthread_mutex_lock(&locks[name].mutex); }
 void lt_unlock(lt_lock_name name) { pthread_mutex_unlock(&locks[name].mutex); }
 void lt_wake_all(lt_lock_name name) { pthread_cond_broadcast(&locks[name].sleepers); }
@@ -77,6 +80,9 @@ bool lt_os_start_thread(void *(*run)(void *), void *argument) {
 
 void lt_os_yield(void) { sched_yield(); }
 
+void lt_os_get_float_mode(lt_float_mode *out) { fegetmode(out); }
+void lt_os_set_float_mode(const lt_float_mode *mode) { fesetmode(mode); }
+
 int lt_os_processor_count(void) {
   cpu_set_t allowed;
   return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
@@ -89,6 +95,11 @@ int64_t lt_os_nanoseconds(void) {
 }
 
 bool lt_os_random(void *out, size_t nbytes) { return getentropy(out, nbytes) == 0; }
+
+const char *lt_os_variable(const char *name) { return getenv(name); }
+
+void *lt_os_allocate(int64_t nbytes) { return aligned_alloc(LT_ALIGNMENT, (size_t)nbytes); }
+void lt_os_free(void *data) { free(data); }
 
 int64_t lt_os_page_size(void) { return sysconf(_SC_PAGESIZE); }
 

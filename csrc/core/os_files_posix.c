@@ -1,11 +1,11 @@
 #include "core/os_files.h"
 
 #include "core/os.h"
+#include "core/os_common.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,22 +20,10 @@
 /* From here on a file is written faster into space that it has been given in one piece. */
 #define RESERVE_FROM (16 * LT_MIB)
 
-static bool fail_with(int reason) {
-  errno = reason;
-  return false;
-}
-
-/* Two reasons that the system has no number for. */
-enum { NOT_REGULAR = -1, ENDS_EARLY = -2 };
-
-const char *lt_os_file_error(int reason) {
-  return reason == NOT_REGULAR  ? "it is a pipe, a socket or a device, not a regular file"
-         : reason == ENDS_EARLY ? "the file ended early"
-                                : strerror(reason);
-}
+const char *lt_os_system_error(int reason) { return strerror(reason); }
 
 static bool is_regular(const struct stat *info) {
-  return S_ISREG(info->st_mode) || fail_with(S_ISDIR(info->st_mode) ? EISDIR : NOT_REGULAR);
+  return S_ISREG(info->st_mode) || fail_with(S_ISDIR(info->st_mode) ? EISDIR : LT_NOT_REGULAR);
 }
 
 void lt_os_close_file(const lt_file *file) {
@@ -96,25 +84,13 @@ bool lt_os_open_or_make_file(const char *path, int64_t size, lt_file *out) {
   return abandon(out, is_new ? path : NULL);
 }
 
-static bool move_all(const lt_file *file, int64_t offset, lt_bytes bytes, bool writes) {
-  for (size_t done = 0; done < bytes.size;) {
-    size_t left = bytes.size - done;
-    off_t at = offset + (off_t)done;
-    ssize_t moved = writes ? pwrite(file->descriptor, bytes.data + done, left, at)
-                           : pread(file->descriptor, bytes.data + done, left, at);
-    if (moved > 0) done += (size_t)moved;
-    else if (moved == 0) return fail_with(ENDS_EARLY);
-    else if (errno != EINTR) return false;
-  }
-  return true;
-}
-
-bool lt_os_read_at(const lt_file *file, int64_t offset, lt_bytes bytes) {
-  return move_all(file, offset, bytes, false);
-}
-
-bool lt_os_write_at(const lt_file *file, int64_t offset, lt_bytes bytes) {
-  return move_all(file, offset, bytes, true);
+int64_t lt_os_move_some(const lt_file *file, int64_t offset, lt_bytes bytes, bool writes) {
+  ssize_t moved;
+  do {
+    moved = writes ? pwrite(file->descriptor, bytes.data, bytes.size, offset)
+                   : pread(file->descriptor, bytes.data, bytes.size, offset);
+  } while (moved < 0 && errno == EINTR);
+  return moved;
 }
 
 void *lt_os_map_file(const lt_file *file, int64_t offset, int64_t nbytes, bool is_shared,
@@ -127,33 +103,14 @@ void *lt_os_map_file(const lt_file *file, int64_t offset, int64_t nbytes, bool i
   return data == MAP_FAILED ? NULL : data;
 }
 
-static bool read_whole(const lt_file *file, int64_t most, lt_bytes *out) {
-  if (file->size > most) return fail_with(EFBIG);
-  *out = (lt_bytes){malloc((size_t)lt_max(file->size, 1)), (size_t)file->size};
-  if (out->data && lt_os_read_at(file, 0, *out)) return true;
-  free(out->data);
-  return false;
-}
+void lt_os_unmap_file(void *data, int64_t nbytes) { lt_os_unmap(data, nbytes); }
+int64_t lt_os_mapping_unit(void) { return lt_os_page_size(); }
 
-bool lt_os_read_file(const char *path, int64_t most, lt_bytes *out) {
-  lt_file file;
-  if (!lt_os_open_file(path, false, &file)) return false;
-  bool succeeded = read_whole(&file, most, out);
-  lt_os_close_file(&file);
-  return succeeded;
-}
+FILE *lt_os_open_stream(lt_bytes *out) { return open_memstream(&out->data, &out->size); }
 
-/* Puts `name` at `at` in a path. */
-static bool set_path(char *path, size_t at, const char *name) {
-  size_t size = strlen(name) + 1;
-  if (at + size > LT_PATH_SIZE) return fail_with(ENAMETOOLONG);
-  memcpy(path + at, name, size);
-  return true;
-}
-
-static size_t folder_length(const char *path) {
-  const char *slash = strrchr(path, '/');
-  return slash ? (size_t)(slash + 1 - path) : 0;
+bool lt_os_close_stream(FILE *stream, lt_bytes *out) {
+  bool is_whole = !ferror(stream);
+  return fclose(stream) == 0 && is_whole && out->data;
 }
 
 /* Unlike realpath, this follows a link to a file that is yet to be made. */
@@ -163,20 +120,14 @@ static bool follow_links(char *path) {
     ssize_t length = readlink(path, target, sizeof target - 1);
     if (length < 0) return errno == EINVAL || errno == ENOENT;
     target[length] = '\0';
-    if (!set_path(path, target[0] == '/' ? 0 : folder_length(path), target)) return false;
+    if (!lt_set_path(path, target[0] == '/' ? 0 : lt_folder_length(path), target)) return false;
   }
   return fail_with(ELOOP);
 }
 
-static bool open_draft(lt_draft *draft, int64_t size, mode_t mode) {
-  if (!is_within_size_limit(size)) return false;
-  uint64_t tag;
-  if (!lt_os_random(&tag, sizeof tag)) tag = (uint64_t)lt_os_nanoseconds();
-  char ending[18];
-  snprintf(ending, sizeof ending, ".%016" PRIx64, tag);
-  size_t kept = strlen(draft->path), most = folder_length(draft->path) + NAME_MAX - strlen(ending);
-  if (kept > most) kept = most;
-  return set_path(draft->temporary, 0, draft->path) && set_path(draft->temporary, kept, ending) &&
+bool lt_os_open_draft(lt_draft *draft, int64_t size, bool is_private) {
+  mode_t mode = is_private ? 0600 : 0666;
+  return is_within_size_limit(size) && lt_name_draft(draft) &&
          open_regular(draft->temporary, O_WRONLY | O_CREAT | O_EXCL, mode, &draft->file);
 }
 
@@ -196,8 +147,8 @@ bool lt_os_begin_draft(const char *path, int64_t size, lt_draft *out) {
   if (exists && (!is_regular(&old) || faccessat(AT_FDCWD, path, W_OK, AT_EACCESS) != 0)) {
     return false;
   }
-  if (!set_path(out->path, 0, path) || !follow_links(out->path)) return false;
-  if (!open_draft(out, size, exists ? 0600 : 0666)) return false;
+  if (!lt_set_path(out->path, 0, path) || !follow_links(out->path)) return false;
+  if (!lt_os_open_draft(out, size, exists)) return false;
   if (exists) copy_permissions(out->file.descriptor, &old);
   /* Only a hint, which posix_fallocate would imitate slowly where it is not understood. */
   bool is_refused = size >= RESERVE_FROM && fallocate(out->file.descriptor, 0, 0, size) != 0 &&
@@ -212,20 +163,6 @@ bool lt_os_commit_draft(const lt_draft *draft, bool syncs) {
 }
 
 void lt_os_discard_draft(const lt_draft *draft) { abandon(&draft->file, draft->temporary); }
-
-bool lt_os_replace_file(const char *path, const lt_bytes *parts, int count, bool is_private) {
-  int64_t size = 0, offset = 0;
-  for (int i = 0; i < count; i++) size += (int64_t)parts[i].size;
-  lt_draft draft;
-  if (!set_path(draft.path, 0, path) || !open_draft(&draft, size, is_private ? 0600 : 0666)) {
-    return false;
-  }
-  for (int i = 0; i < count; offset += (int64_t)parts[i++].size) {
-    if (!lt_os_write_at(&draft.file, offset, parts[i]))
-      return abandon(&draft.file, draft.temporary);
-  }
-  return lt_os_commit_draft(&draft, false);
-}
 
 bool lt_os_remove_file(const char *path) { return unlink(path) == 0; }
 
@@ -259,4 +196,11 @@ bool lt_os_list_files(const char *folder, void (*visit)(const lt_file_info *, vo
 const char *lt_os_path_variable(const char *name) {
   const char *value = secure_getenv(name);
   return value && *value ? value : NULL;
+}
+
+bool lt_os_cache_folder(char *out) {
+  /* The XDG specification has a relative path ignored. */
+  const char *caches = lt_os_path_variable("XDG_CACHE_HOME"), *home = lt_os_path_variable("HOME");
+  if (caches && caches[0] == '/') return lt_set_path(out, 0, caches);
+  return home && lt_set_path(out, 0, home) && lt_set_path(out, strlen(out), "/.cache");
 }
