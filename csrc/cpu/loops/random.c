@@ -40,12 +40,20 @@ static void words(const lt_draw *draw, uint64_t first_block, int64_t count,
   }
 }
 
+/* clang would take several vectors at a time, and leave the rest to scalar routines that round
+ * differently. */
+#if defined(__clang__)
+#define IN_VECTORS _Pragma("clang loop vectorize(assume_safety) interleave_count(1)")
+#else
+#define IN_VECTORS _Pragma("omp simd")
+#endif
+
 #define MOST_PAIRS (LT_DRAW_BATCH / 2)
 
 /* Box and Muller's transform turns each two uniform values into two normal ones. Each maths
  * function has a loop of its own, or the compiler would join the sine and the cosine into a scalar
  * call. */
-#define EACH_PAIR _Pragma("omp simd") for (int64_t i = 0; i < count / 2; i++)
+#define EACH_PAIR IN_VECTORS for (int64_t i = 0; i < count / 2; i++)
 #define DEFINE_REALS(name, real, suffix, top_bits)                                                 \
   static void name(const uint32_t *bits, int precision, bool is_normal, int64_t count,             \
                    real out[]) {                                                                   \
