@@ -256,8 +256,9 @@ end
 
 function views.slice(m, d, first, last, step)
   local taken = {}
-  for i = first, last, step do
-    taken[#taken + 1] = i
+  -- On ARM64, LuaJIT can compile a loop for one sign of step and run it for the other.
+  for i = 0, floor((last - first) / step) do
+    taken[#taken + 1] = first + i * step
   end
   return remap(m, shape_with(m, d, #taken), function(index)
     index[d] = taken[index[d]]
