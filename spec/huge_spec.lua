@@ -17,6 +17,9 @@ local function kib_from(command)
 end
 
 describe("a tensor past 2^31 elements", function()
+  if os.getenv "LT_PLATFORM" then
+    return pending "too slow under emulation"
+  end
   local free = kib_from "grep MemAvailable /proc/meminfo"
   local allowed = kib_from "cat /sys/fs/cgroup/memory.max" / 1024
   if math.min(free, allowed) < NEEDED_KIB then

@@ -81,7 +81,12 @@ local function run_round(round)
   world.journal:setvbuf "no"
   world.begin(seed * 100003 + round)
   lt.manual_seed(round)
-  collectgarbage("setpause", world.pick { 100, 150, 200 })
+  local pause = world.pick { 100, 150, 200 }
+  if _VERSION >= "Lua 5.5" then
+    collectgarbage("param", "pause", pause)
+  else
+    collectgarbage("setpause", pause)
+  end
   world.steps(STEPS_IN_ROUND)
   end_round()
   world.journal:close()
