@@ -31,6 +31,18 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
 /* For a core call that ran out of memory: makes room and says to try again, but only once. */
 bool ltl_makes_room(lua_State *L, lt_status status, int attempt);
 
+/* Runs `write`, a core call that fills the new tensor at `index`, making room if it must: a GPU
+ * needs memory for kernels and stages too. A failure frees the tensor, and raises. */
+#define LTL_WRITE_RESULT(L, index, write)                                                          \
+  do {                                                                                             \
+    lt_status written;                                                                             \
+    int attempt = 0;                                                                               \
+    while ((written = (write)) != LT_OK && ltl_makes_room(L, written, attempt++)) {                \
+      ltl_check_usable(L, lua_touserdata(L, index));                                               \
+    }                                                                                              \
+    ltl_check_result(L, index, written);                                                           \
+  } while (0)
+
 /* The failure of ltl_new_link. */
 lt_status ltl_no_link(lt_context *ctx);
 

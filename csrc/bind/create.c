@@ -36,7 +36,7 @@ LT_INLINE int push_filled(lua_State *L, const lt_dims *shape, int next, contents
   }
   lt_tensor t;
   ltl_push_new_tensor(L, &placement, shape->count, shape->at, kind == ZEROS, &t);
-  if (kind >= ONES) ltl_check_result(L, lua_gettop(L), lt_fill(ltl_context(L), &t, value));
+  if (kind >= ONES) LTL_WRITE_RESULT(L, lua_gettop(L), lt_fill(ltl_context(L), &t, value));
   return 1;
 }
 
@@ -75,7 +75,7 @@ static int push_sequence(lua_State *L, const lt_sequence *sequence,
   ltl_push_new_tensor(L, placement, 1, &sequence->count, false, &t);
   const lt_compute *compute = lt_backend_of(placement->device)->compute;
   if (sequence->count == 0) return 1;
-  ltl_check_result(L, lua_gettop(L), compute->enumerate(ltl_context(L), sequence, &t));
+  LTL_WRITE_RESULT(L, lua_gettop(L), compute->enumerate(ltl_context(L), sequence, &t));
   return 1;
 }
 
@@ -83,7 +83,7 @@ static int push_draw(lua_State *L, const ltl_placement *placement, const lt_dims
                      lt_draw *draw) {
   lt_tensor t;
   ltl_push_new_tensor(L, placement, shape->count, shape->at, false, &t);
-  ltl_check_result(L, lua_gettop(L), lt_draw_into(ltl_context(L), draw, &t));
+  LTL_WRITE_RESULT(L, lua_gettop(L), lt_draw_into(ltl_context(L), draw, &t));
   return 1;
 }
 
@@ -154,7 +154,7 @@ static int l_eye(lua_State *L) {
   lt_tensor t;
   ltl_push_new_tensor(L, &placement, 2, shape, true, &t);
   lt_view_diagonal(&t, 0, 0, 1);
-  ltl_check_result(L, lua_gettop(L), lt_fill(ltl_context(L), &t, lt_scalar_integer(1)));
+  LTL_WRITE_RESULT(L, lua_gettop(L), lt_fill(ltl_context(L), &t, lt_scalar_integer(1)));
   return 1;
 }
 
@@ -174,7 +174,7 @@ static int l_from_bytes(lua_State *L) {
               lt_shape_text(&t).chars, lt_dtype_name(t.dtype), lt_tensor_nbytes(&t), length);
   }
   ltl_push_new_tensor(L, &placement, shape.count, shape.at, false, &t);
-  ltl_check_result(L, lua_gettop(L), lt_write_packed(ltl_context(L), &t, bytes));
+  LTL_WRITE_RESULT(L, lua_gettop(L), lt_write_packed(ltl_context(L), &t, bytes));
   return 1;
 }
 

@@ -1,5 +1,6 @@
 /* lt.cuda.graph. The core holds the storages; memory that depends on Lua objects needs those too,
  * so a graph's user value maps each such link to its anchor, and counts as one of its handles. */
+#include "bind/allocation.h"
 #include "bind/anchor.h"
 #include "bind/api.h"
 #include "bind/arguments.h"
@@ -105,9 +106,14 @@ static int l_graph(lua_State *L) {
 static int l_replay(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
   ltl_check_no_more(L, 1);
-  lt_graph *graph = ltl_check_object(L, 1, LTL_GRAPH)->value;
-  ltl_select_streams(L, state);
-  ltl_check_status(L, lt_graph_replay(&state->ctx, graph));
+  lt_status status;
+  int attempt = 0;
+  do {
+    lt_graph *graph = ltl_check_object(L, 1, LTL_GRAPH)->value;
+    ltl_select_streams(L, state);
+    status = lt_graph_replay(&state->ctx, graph);
+  } while (ltl_makes_room(L, status, attempt++));
+  ltl_check_status(L, status);
   return 0;
 }
 

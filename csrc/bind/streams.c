@@ -54,17 +54,29 @@ int ltl_enter_stream(lua_State *L) {
   return 1;
 }
 
+/* Runs the fused work that waits, on the streams of a choice that has ended. */
+static lt_status flush_on_choice(lua_State *L, ltl_state *state, int choice) {
+  lua_rawgeti(L, choice, NAMES);
+  memcpy(state->ctx.streams, lua_touserdata(L, -1), sizeof state->ctx.streams);
+  lt_status status = lt_fusion_flush(&state->ctx, false);
+  ltl_copy_streams(L, state);
+  lua_rawgeti(L, choice, CHOSEN);
+  lt_stream_leave(((const ltl_object *)lua_touserdata(L, -1))->stream);
+  lua_pop(L, 2);
+  return status;
+}
+
 int ltl_leave_stream(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
-  ltl_select_streams(L, state);
-  lt_status status = lt_fusion_flush(&state->ctx, false);
+  /* The choice ends first, since making room can raise. */
   lua_rawgeti(L, 1, OUTER);
   ltl_set_for_coroutine(L, state, LTL_STREAM_CHOICES);
   state->stream_choices--;
-  ltl_copy_streams(L, state);
-  lua_rawgeti(L, 1, CHOSEN);
-  lt_stream_leave(((const ltl_object *)lua_touserdata(L, -1))->stream);
-  lua_pop(L, 1);
+  lt_status status;
+  int attempt = 0;
+  do {
+    status = flush_on_choice(L, state, 1);
+  } while (ltl_makes_room(L, status, attempt++));
   if (!lua_toboolean(L, 2)) ltl_throw(L);
   ltl_check_status(L, status);
   return lua_gettop(L) - 2;

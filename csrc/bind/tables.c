@@ -140,9 +140,8 @@ ltl_handle *ltl_push_from_nested(lua_State *L, int index, const ltl_placement *p
   char *values = is_on_host ? t->storage->data : ltl_push_scratch(L, lt_tensor_nbytes(t));
   reader r = {L, &h->state->ctx, t, values, wants_booleans, {0}};
   lua_pushvalue(L, index);
-  lt_status status = read_nested(&r, lua_gettop(L), 0, 0);
-  if (status == LT_OK && !is_on_host) status = lt_write_packed(r.ctx, t, values);
-  ltl_check_result(L, result, status);
+  ltl_check_result(L, result, read_nested(&r, lua_gettop(L), 0, 0));
+  if (!is_on_host) LTL_WRITE_RESULT(L, result, lt_write_packed(r.ctx, t, values));
   lua_settop(L, result);
   return h;
 }

@@ -272,7 +272,9 @@ lt_status lt_graph_replay(lt_context *ctx, lt_graph *graph) {
   lt_queue *queue;
   if (status == LT_OK) status = lt_queue_begin(ctx, graph->device, &queue);
   if (status == LT_OK) {
+    uint64_t streams_used = ctx->generator.streams_used;
     status = launch(ctx, graph, queue);
+    if (status != LT_OK) ctx->generator.streams_used = streams_used;
     lt_queue_end();
   }
   for (lt_node *node = graph->holds.first; node != refused; node = node->next) {
@@ -281,15 +283,21 @@ lt_status lt_graph_replay(lt_context *ctx, lt_graph *graph) {
   return status;
 }
 
-static void destroy_executable(void *copy) {
-  const lt_graph *graph = copy;
-  if (lt_gpu_enter(NULL, graph->device) != LT_OK) return;
-  lt_cu.GraphExecDestroy(graph->executable);
+typedef struct remains {
+  lt_device device;
+  CUgraphExec executable;
+} remains;
+
+static void destroy_executable(void *argument) {
+  const remains *left = argument;
+  if (lt_gpu_enter(NULL, left->device) != LT_OK) return;
+  lt_cu.GraphExecDestroy(left->executable);
   lt_gpu_leave();
 }
 
 void lt_graph_free(lt_context *ctx, lt_graph *graph) {
-  if (graph->executable) lt_after_capture(destroy_executable, graph, sizeof *graph);
+  remains left = {graph->device, graph->executable};
+  if (left.executable) lt_after_capture(destroy_executable, &left, sizeof left);
   while (graph->holds.first) let_go(ctx, graph, LT_OWNER(graph->holds.first, held, node));
   if (graph->generator) lt_storage_release(ctx, graph->generator);
   free(graph);

@@ -80,6 +80,9 @@ static lt_status find_room(lt_context *ctx, lt_device device, lt_queue **out) {
     if (lt_cu.EventQuery(last_event(*out)) == CUDA_SUCCESS) return LT_OK;
   }
   *out = slot < LT_MAX_QUEUES ? calloc(1, sizeof **out) : spare;
+  if (!*out && slot < LT_MAX_QUEUES) {
+    return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot allocate a stream");
+  }
   if (!*out) {
     return lt_fail(ctx, LT_ERROR_MEMORY, "there is no room for another stream: the limit is %d",
                    LT_MAX_QUEUES - LT_MAX_GPUS);

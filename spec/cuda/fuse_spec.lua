@@ -165,6 +165,39 @@ gpu.describe("a fused function on a GPU", function()
     assert.same({ 1, 1 }, t:totable())
   end)
 
+  describe("collects garbage to make room for waiting work", function()
+    -- Reversing `t` takes a buffer, for which there is room only once the garbage has gone.
+    local function reverse_among_garbage(t)
+      t:copy_(t:flip(1))
+      lt.empty(1000, ON_GPU)
+      lt.set_memory_limit(lt.memory_stats("cuda").allocated, "cuda")
+    end
+
+    before_each(function()
+      collectgarbage "stop"
+    end)
+
+    after_each(function()
+      collectgarbage "restart"
+    end)
+
+    it("as with_stream ends", function()
+      local t, stream = lt.tensor({ 1, 2, 3 }, ON_GPU), lt.cuda.stream()
+      lt.fuse(lt.cuda.with_stream)(stream, reverse_among_garbage, t)
+      assert.same({ 3, 2, 1 }, t:totable())
+    end)
+
+    it("before a replay", function()
+      local t = lt.tensor({ 1, 2, 3 }, ON_GPU)
+      local graph, copy = lt.cuda.graph(t.clone, t)
+      lt.fuse(function()
+        reverse_among_garbage(t)
+        graph:replay()
+      end)()
+      assert.same({ 3, 2, 1 }, copy:totable())
+    end)
+  end)
+
   it("moves values between devices", function()
     local t = lt.range(1, 3)
     local result = lt.fuse(function()
