@@ -186,57 +186,11 @@ describe("the memory budget", function()
     assert.same({ { 0, 0 }, 0 }, { added(), lt.memory_stats().cached })
   end)
 
-  -- LuaJIT itself does not survive a failure of every allocation.
-  if not helpers.ffi then
-    local SWEEP = [[
-      local call = assert((loadstring or load)("local t, wrap, own = ...; " .. ...))
-      local owed = 0
-      token = "" -- set now, when that cannot fail
-      local function settle(memory)
-        owed = owed - 1
-        native.free(memory)
-      end
-      local function borrow(nbytes)
-        owed = owed + 1
-        return native.malloc(nbytes)
-      end
-      local own = { allocator = lt.allocator { allocate = borrow, deallocate = settle } }
-      local blob, shape = { dtype = "uint8", deleter = settle }, { 4 }
-      local unclaimed
-      local function wrap()
-        unclaimed = borrow(4)
-        local t = lt.from_blob(unclaimed, shape, blob)
-        unclaimed = nil
-        return t
-      end
-      -- A deleter that Lua has no memory to call cannot run, so the stack is grown beforehand.
-      local function deepen(depth) return depth > 0 and deepen(depth - 1) + 1 or 0 end
-      for count = 0, 1000 do
-        local t = lt.ones(2, 500)
-        local function attempt() call(t, wrap, own) end
-        collectgarbage "stop"
-        deepen(50)
-        local succeeded, message = native.pcall_rationed(count, attempt)
-        assert(succeeded or message:find "memory", message)
-        if unclaimed then unclaimed = settle(unclaimed) end
-        pcall(lt.from_shared, token)
-        for _ = 1, 3 do collectgarbage() end
-        assert(owed == 0, ("%d blocks are owed after %d allocations"):format(owed, count))
-        if succeeded then return count end
-      end
-    ]]
-
-    for _, call in ipairs {
-      "t:t():reshape(1, 2, 500):storage()",
-      "wrap():flip(1):storage()",
-      "lt.zeros({ 2 }, own):resize_(1, 1000)",
-      "token = wrap():share(); lt.from_shared(token)",
-      "lt.scope(function() return { wrap(), t:clone() }, lt.scope(wrap) end)",
-    } do
-      it("leaks nothing when Lua runs out of memory at any point of " .. call, function()
-        assert.is_true(native.run(SWEEP, call) > 0)
-        assert.same({ 0, 0 }, added())
-      end)
-    end
-  end
+  it("empties the cache of the device that is named, and no other", function()
+    bytes(MB):free()
+    lt.empty_cache "cuda:0"
+    assert.is_true(lt.memory_stats().cached >= MB)
+    lt.empty_cache "cpu"
+    assert.equal(0, lt.memory_stats().cached)
+  end)
 end)

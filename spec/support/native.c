@@ -126,19 +126,20 @@ static int l_fork(lua_State *L) {
 typedef struct ration {
   lua_Alloc allocate;
   void *user;
-  lua_Integer left;
+  lua_Integer left, refusals;
 } ration;
 
 static void *allocate_rationed(void *user, void *block, size_t old_size, size_t size) {
   ration *r = user;
   bool grows = size > (block ? old_size : 0);
-  if (grows && r->left-- <= 0) return NULL;
+  if (grows && r->left-- <= 0 && r->refusals-- > 0) return NULL;
   return r->allocate(r->user, block, old_size, size);
 }
 
-/* pcall_rationed(count, fn) is pcall(fn), with Lua out of memory after `count` allocations. */
+/* pcall_rationed(count, fn, times = all) is pcall(fn), with Lua refused memory so many times after
+ * `count` allocations. A third result says whether it came to that. */
 static int l_pcall_rationed(lua_State *L) {
-  ration r = {.left = luaL_checkinteger(L, 1)};
+  ration r = {.left = luaL_checkinteger(L, 1), .refusals = luaL_optinteger(L, 3, INT32_MAX)};
   lua_settop(L, 2);
   r.allocate = lua_getallocf(L, &r.user);
   lua_setallocf(L, allocate_rationed, &r);
@@ -146,7 +147,8 @@ static int l_pcall_rationed(lua_State *L) {
   lua_setallocf(L, r.allocate, r.user);
   lua_pushboolean(L, status == 0);
   lua_insert(L, -2);
-  return 2;
+  lua_pushboolean(L, r.left < 0);
+  return 3;
 }
 
 typedef struct state {
