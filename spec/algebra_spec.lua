@@ -157,3 +157,12 @@ describe("a large product", function()
     end)
   end
 end)
+
+describe("a product of half floats into a wider target", function()
+  it("is rounded as its own dtype first", function()
+    local a = lt.tensor({ { 2048, 1 } }, { dtype = "float16" })
+    local b, out =
+      lt.ones({ 2, 1 }, { dtype = "float16" }), lt.zeros({ 1, 1 }, { dtype = "float64" })
+    assert.equal(2048, a:matmul(b, { out = out }):item())
+  end)
+end)

@@ -364,3 +364,15 @@ describe("a value's bits", function()
     assert_same_bits(a + b * c, a:add_scaled(b, c))
   end)
 end)
+
+describe("a result too large for the caches", function()
+  it("is written whole, from an odd address, and nothing beside it is", function()
+    local count, bytes = 2 ^ 25 + 21, { dtype = "uint8" }
+    lt.scope(function()
+      local source, whole = lt.randint(1, 200, { count }, bytes), lt.zeros({ count + 6 }, bytes)
+      local target = source:add(3, { out = whole:narrow(1, 4, count) })
+      assert.is_true(target:equal(source:add_(3))) -- in place, it goes through the caches
+      assert.same({ 0, 0 }, { whole[{ { 1, 3 } }]:sum(), whole[{ { -3, -1 } }]:sum() })
+    end)
+  end)
+end)

@@ -382,4 +382,14 @@ describe("lt.fuse", function()
     ]]
     assert.same({ "true\n", 0 }, { output, status })
   end)
+
+  it("passes values from step to step over the short rows of an interleaved buffer", function()
+    local function update(vertices)
+      local position, velocity = vertices:narrow(2, 1, 3), vertices:narrow(2, 4, 3)
+      position:add_(velocity * 0.5)
+      return vertices
+    end
+    local vertices = lt.rand(5000, 8)
+    assert.equal(update(vertices:clone()):tobytes(), lt.fuse(update)(vertices):tobytes())
+  end)
 end)

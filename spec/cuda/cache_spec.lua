@@ -104,7 +104,8 @@ gpu.describe("the kernel cache", function()
     write(root .. "/a", "not a folder")
     run "compiled"
     os.remove(root .. "/a")
-    run("compiled", nil, "ulimit -f 1;")
+    -- Under `make coverage`, writing the counts would pass the limit too.
+    run("compiled", nil, "ulimit -f 1; GCOV_PREFIX=/dev/null GCOV_ERROR_FILE=/dev/null")
     assert.same({}, files_in(root))
   end)
 
