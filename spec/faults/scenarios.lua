@@ -129,7 +129,7 @@ return {
     lt.track_allocations(true)
     return f.a + 1, type(lt.live_storages())
   end },
-  { "a sandbox", on = "cpu", function(f) return f.a:var(1), lt.empty(2) end,
+  { "a sandbox", function(f) return lt.fuse(lt.add)(f.a, f.b), lt.empty({ 2 }, f.here) end,
     prepare = function() lt.sandbox { memory_limit = 2 ^ 20 } end },
   { "DLPack", function(f) return lt.from_dlpack(f.a:to_dlpack()) end },
   { "a DLPack copy", function(f) return lt.from_dlpack(f.a:t():to_dlpack { copy = true }) end },
