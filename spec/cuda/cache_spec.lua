@@ -99,13 +99,12 @@ gpu.describe("the kernel cache", function()
     run("cached", nil, env .. "relative")
   end)
 
-  it("is done without when there is no home, no folder or no room", function()
+  it("is done without when there is no home, no folder or no room #ulimit", function()
     run("compiled", nil, "env -u LUATENSOR_CACHE_DIR -u XDG_CACHE_HOME -u HOME")
     write(root .. "/a", "not a folder")
     run "compiled"
     os.remove(root .. "/a")
-    -- Under `make coverage`, writing the counts would pass the limit too.
-    run("compiled", nil, "ulimit -f 1; GCOV_PREFIX=/dev/null GCOV_ERROR_FILE=/dev/null")
+    run("compiled", nil, "ulimit -f 1;")
     assert.same({}, files_in(root))
   end)
 
