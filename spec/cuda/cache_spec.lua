@@ -99,7 +99,7 @@ gpu.describe("the kernel cache", function()
     run("cached", nil, env .. "relative")
   end)
 
-  it("is done without when there is no home, no folder or no room", function()
+  it("is done without when there is no home, no folder or no room #ulimit", function()
     run("compiled", nil, "env -u LUATENSOR_CACHE_DIR -u XDG_CACHE_HOME -u HOME")
     write(root .. "/a", "not a folder")
     run "compiled"
