@@ -13,6 +13,7 @@
  *
  * Read by the stand-in for NVRTC at each compile:
  *   CUDA_DOUBLE_KEEP_PTX        an existing folder, which gets HASH.sm_75.ptx and HASH.sm_90.ptx
+ *   CUDA_DOUBLE_CROSS_CHECK     n: only one source in n is compiled for the other devices too
  *
  * Even devices are sm_90 and odd ones sm_75. The calls of cuBLAS are entry points too
  * ("cublasSgemm").

@@ -121,8 +121,18 @@ static void *compile(void *argument) {
   return NULL;
 }
 
+static bool is_cross_checked(const program *self) {
+  const char *text = getenv("CUDA_DOUBLE_CROSS_CHECK");
+  uint64_t every = text ? strtoull(text, NULL, 10) : 1;
+  return every <= 1 || (self->hash >> 32) % every == 0;
+}
+
 /* Side by side, so that the extra builds add little to the wait. */
 static void compile_all(program *self, int duplicate) {
+  if (!is_cross_checked(self)) {
+    compile(&self->builds[ASKED]);
+    return;
+  }
   pthread_t threads[BUILD_COUNT];
   bool is_started[BUILD_COUNT] = {false};
   for (int i = SM_75; i < BUILD_COUNT; i++)
