@@ -92,6 +92,11 @@ static void create_slots(lua_State *L, ltl_state *state) {
 static ltl_state *push_state(lua_State *L) {
   ltl_state *state = ltl_new_userdata(L, sizeof *state, false);
   *state = (ltl_state){0};
+  /* If memory ran out while Lua 5.1 or 5.2 grew the registry, some references read as free until a
+   * new key makes it finish, and then return. That must come before they are handed out again. */
+  lua_pushvalue(L, STATE);
+  lua_pushboolean(L, true);
+  lua_rawset(L, LUA_REGISTRYINDEX);
   create_slots(L, state);
   ltl_push_slot(L, state, LTL_TENSOR_METATABLE);
   lua_newtable(L);
