@@ -18,6 +18,35 @@ LT_INLINE bool to_plain_operands(lua_State *L, int arity, ltl_operands *out) {
   return true;
 }
 
+/* Only that knows the coroutine, and can show its operands to a capture. */
+LT_INLINE bool needs_full_call(const ltl_handle *target) {
+  const ltl_state *state = target->state;
+  return state->recordings ||
+         (state->stream_choices && lt_storage_device(target->link->storage) != LT_CPU);
+}
+
+static bool run_in_core(lt_op op, const ltl_operands *operands, ltl_handle *target) {
+  lt_context *ctx = &target->state->ctx;
+  lt_tensor tensors[LT_MAX_INPUTS], out;
+  lt_argument arguments[LT_MAX_INPUTS];
+  for (int i = 0; i < lt_ops[op].arity; i++) {
+    if (operands->handles[i]) ltl_unpack(operands->handles[i], &tensors[i]);
+    arguments[i] = operands->handles[i] ? LT_TENSOR(&tensors[i])
+                                        : (lt_argument){.number = operands->numbers[i]};
+  }
+  ltl_unpack(target, &out);
+  lt_expression expression;
+  if (lt_expression_plan(ctx, op, arguments, &expression) != LT_OK ||
+      lt_check_target(ctx, &expression.form, &out) != LT_OK) {
+    return false;
+  }
+  lt_job job;
+  lt_job_begin(&job, ctx);
+  bool is_done = lt_job_end(&job, lt_elementwise(&job, &expression, &out)) == LT_OK;
+  target->is_writable |= is_done;
+  return is_done;
+}
+
 static bool run_quickly(lua_State *L, lt_op op, int out) {
   ltl_operands operands;
   int arity = lt_ops[op].arity;
@@ -25,10 +54,13 @@ static bool run_quickly(lua_State *L, lt_op op, int out) {
   if (out == NEW) return ltl_push_quick_map(L, op, &operands);
   const ltl_handle *target =
       out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
-  if (target) ltl_select_streams(L, target->state);
-  if (!target || !ltl_quick_map(op, &operands, target)) return false;
-  lua_pushvalue(L, out);
-  return true;
+  if (!target) return false;
+  ltl_select_streams(L, target->state);
+  bool is_done =
+      ltl_quick_map(op, &operands, target) || (operands.handles[0] && !needs_full_call(target) &&
+                                               run_in_core(op, &operands, (ltl_handle *)target));
+  if (is_done) lua_pushvalue(L, out);
+  return is_done;
 }
 
 static int run(ltl_call *call, lt_op op, const lt_argument *arguments, int out) {
@@ -130,27 +162,6 @@ const ltl_operator ltl_operators[] = {OPERATORS(DESCRIBE_OPERATOR){"__lt", "comp
                                       {"__le", "compare", refuse_order},
                                       {NULL, NULL, NULL}};
 
-static bool run_in_core(lt_op op, const ltl_operands *operands, ltl_handle *target) {
-  lt_context *ctx = &target->state->ctx;
-  lt_tensor tensors[LT_MAX_INPUTS], out;
-  lt_argument arguments[LT_MAX_INPUTS];
-  for (int i = 0; i < lt_ops[op].arity; i++) {
-    if (operands->handles[i]) ltl_unpack(operands->handles[i], &tensors[i]);
-    arguments[i] = (lt_argument){operands->handles[i] ? &tensors[i] : NULL, operands->numbers[i]};
-  }
-  ltl_unpack(target, &out);
-  lt_expression expression;
-  if (lt_expression_plan(ctx, op, arguments, &expression) != LT_OK ||
-      lt_check_target(ctx, &expression.form, &out) != LT_OK) {
-    return false;
-  }
-  lt_job job;
-  lt_job_begin(&job, ctx);
-  bool is_done = lt_job_end(&job, lt_elementwise(&job, &expression, &out)) == LT_OK;
-  target->is_writable |= is_done;
-  return is_done;
-}
-
 /* Called from a trace, so it must not touch Lua. `b` and `c` are NULL where the number stands for
  * them. On failure nothing has changed, and the caller has the C function say why. */
 static int run_for_ffi(int op, ltl_handle *target, const ltl_handle *a, const ltl_handle *b,
@@ -158,11 +169,7 @@ static int run_for_ffi(int op, ltl_handle *target, const ltl_handle *a, const lt
   if (!ltl_is_live(target) || !ltl_is_live(a) || (b && !ltl_is_live(b)) || (c && !ltl_is_live(c))) {
     return false;
   }
-  /* Only the C function knows the coroutine, and can show its operands to a capture. */
-  const ltl_state *state = target->state;
-  if (state->recordings ||
-      (state->stream_choices && lt_storage_device(target->link->storage) != LT_CPU))
-    return false;
+  if (needs_full_call(target)) return false;
   ltl_operands operands;
   operands.handles[0] = a;
   operands.handles[1] = b;
