@@ -13,7 +13,7 @@ test:
 
 # The module, and the C modules that specs use beside it.
 SPEC_MODULES := $(patsubst spec/support/%.c,$(BUILD)/$(LUA)/%.$(SO), \
-  $(filter-out $(OTHER_SYSTEM) $(if $(IS_WINDOWS),%/foreign_gl.c),$(wildcard spec/support/*.c))) \
+  $(filter-out $(OTHER_SYSTEM) $(if $(IS_WINDOWS),%/foreign_gl.c %/faults.c),$(wildcard spec/support/*.c))) \
   $(if $(filter 1,$(CUDA)$(IS_WINDOWS)),$(BUILD)/$(LUA)/foreign_cuda.so)
 spec-modules: $(MODULE) $(SPEC_MODULES)
 
