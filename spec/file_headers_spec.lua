@@ -182,7 +182,8 @@ describe("a header with random damage", function()
   end
 end)
 
-if helpers.ffi then
+-- Listing bytecode takes a shell.
+if helpers.ffi and not helpers.is_windows then
   describe("the header parsers on LuaJIT", function()
     it("have no ITERN instruction, whose compiled form can hang", function()
       for _, name in ipairs { "header", "json", "npy", "safetensors" } do

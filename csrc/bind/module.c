@@ -94,7 +94,7 @@ static ltl_state *push_state(lua_State *L) {
   *state = (ltl_state){0};
   /* If memory ran out while Lua 5.1 or 5.2 grew the registry, some references read as free until a
    * new key makes it finish, and then return. That must come before they are handed out again. */
-  lua_pushvalue(L, STATE);
+  lua_newtable(L);
   lua_pushboolean(L, true);
   lua_rawset(L, LUA_REGISTRYINDEX);
   create_slots(L, state);
