@@ -18,7 +18,7 @@ LT_INLINE bool to_plain_operands(lua_State *L, int arity, ltl_operands *out) {
   return true;
 }
 
-/* Only that knows the coroutine, and can show its operands to a capture. */
+/* Only a call from Lua knows its coroutine, and can show its operands to a capture. */
 LT_INLINE bool needs_full_call(const ltl_handle *target) {
   const ltl_state *state = target->state;
   return state->recordings ||
@@ -47,18 +47,21 @@ static bool run_in_core(lt_op op, const ltl_operands *operands, ltl_handle *targ
   return is_done;
 }
 
+LT_INLINE bool run_into(lt_op op, const ltl_operands *operands, ltl_handle *target) {
+  return ltl_quick_map(op, operands, target) ||
+         (operands->handles[0] && !needs_full_call(target) && run_in_core(op, operands, target));
+}
+
 static bool run_quickly(lua_State *L, lt_op op, int out) {
   ltl_operands operands;
   int arity = lt_ops[op].arity;
-  if (!to_plain_operands(L, arity, &operands)) return false;
+  if (!(arity == 2 ? to_plain_operands(L, 2, &operands) : to_plain_operands(L, arity, &operands)))
+    return false;
   if (out == NEW) return ltl_push_quick_map(L, op, &operands);
-  const ltl_handle *target =
-      out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
+  ltl_handle *target = out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
   if (!target) return false;
   ltl_select_streams(L, target->state);
-  bool is_done =
-      ltl_quick_map(op, &operands, target) || (operands.handles[0] && !needs_full_call(target) &&
-                                               run_in_core(op, &operands, (ltl_handle *)target));
+  bool is_done = run_into(op, &operands, target);
   if (is_done) lua_pushvalue(L, out);
   return is_done;
 }
@@ -164,8 +167,8 @@ const ltl_operator ltl_operators[] = {OPERATORS(DESCRIBE_OPERATOR){"__lt", "comp
 
 /* Called from a trace, so it must not touch Lua. `b` and `c` are NULL where the number stands for
  * them. On failure nothing has changed, and the caller has the C function say why. */
-static int run_for_ffi(int op, ltl_handle *target, const ltl_handle *a, const ltl_handle *b,
-                       double b_number, const ltl_handle *c, double c_number) {
+static int run_for_ffi(int op, ltl_handle *target, ltl_handle *a, ltl_handle *b, double b_number,
+                       ltl_handle *c, double c_number) {
   if (!ltl_is_live(target) || !ltl_is_live(a) || (b && !ltl_is_live(b)) || (c && !ltl_is_live(c))) {
     return false;
   }
@@ -177,12 +180,12 @@ static int run_for_ffi(int op, ltl_handle *target, const ltl_handle *a, const lt
   operands.handles[3] = NULL;
   operands.numbers[0] = operands.numbers[1] = lt_scalar_real(b_number);
   operands.numbers[2] = lt_scalar_real(c_number);
-  return ltl_quick_map(op, &operands, target) || run_in_core(op, &operands, target);
+  return run_into(op, &operands, target);
 }
 
 void ltl_push_ffi_ops(lua_State *L) {
-  static int (*const entry)(int, ltl_handle *, const ltl_handle *, const ltl_handle *, double,
-                            const ltl_handle *, double) = run_for_ffi;
+  static int (*const entry)(int, ltl_handle *, ltl_handle *, ltl_handle *, double, ltl_handle *,
+                            double) = run_for_ffi;
   lua_newtable(L);
   lua_pushlstring(L, (const char *)&entry, sizeof entry);
   lua_setfield(L, -2, "entry");

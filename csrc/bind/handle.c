@@ -101,7 +101,7 @@ ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_han
   bool is_anchored = ltl_is_live(parent_handle) && parent_handle->link->is_anchored;
   ltl_handle *h = ltl_push_handle(L, parent_handle->state, LTL_TENSOR, t->ndim, is_anchored);
   if (!ltl_is_live(parent_handle)) ltl_check_usable(L, parent_handle);
-  ltl_set_layout(h, t);
+  LT_FOR_NDIM(t->ndim, ltl_set_layout(h, t));
   ltl_attach_beside(L, h, parent, parent_handle);
   return h;
 }

@@ -103,15 +103,17 @@ LT_INLINE ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
   return LT_LIKELY(h && ltl_is_direct(h)) ? h : ltl_check_slowly(L, index, kind, h);
 }
 
-static inline void ltl_unpack(const ltl_handle *h, lt_tensor *t) {
+LT_INLINE void ltl_unpack(const ltl_handle *h, lt_tensor *t) {
+  const int64_t *dims = ltl_dims(h);
   t->storage = h->link->storage;
   t->offset = h->offset;
   t->dtype = (lt_dtype)h->dtype;
   t->ndim = (uint8_t)h->ndim;
-  for (int d = 0; d < t->ndim; d++) {
-    t->shape[d] = ltl_dims(h)[d];
-    t->strides[d] = ltl_dims(h)[t->ndim + d];
-  }
+  LT_FOR_NDIM(
+      t->ndim, for (int d = 0; d < NDIM; d++) {
+        t->shape[d] = dims[d];
+        t->strides[d] = dims[NDIM + d];
+      });
 }
 
 /* The layout in `t` stays safe to use whatever Lua does next, but its storage only for as long as
@@ -132,10 +134,11 @@ void ltl_reserve_dims(lua_State *L, int index, ltl_handle *h, int ndim);
 LT_INLINE void ltl_set_known_layout(ltl_handle *h, const lt_tensor *t, int64_t end,
                                     bool is_contiguous) {
   int64_t *dims = ltl_dims(h);
-  for (int d = 0; d < t->ndim; d++) {
-    dims[d] = t->shape[d];
-    dims[t->ndim + d] = t->strides[d];
-  }
+  LT_FOR_NDIM(
+      t->ndim, for (int d = 0; d < NDIM; d++) {
+        dims[d] = t->shape[d];
+        dims[NDIM + d] = t->strides[d];
+      });
   h->offset = t->offset;
   h->end = end;
   h->ndim = (int8_t)t->ndim;

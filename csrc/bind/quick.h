@@ -13,7 +13,7 @@
 
 /* Live handles, or NULL where there is a number. */
 typedef struct ltl_operands {
-  const ltl_handle *handles[LT_MAX_INPUTS];
+  ltl_handle *handles[LT_MAX_INPUTS];
   lt_scalar numbers[LT_MAX_INPUTS];
 } ltl_operands;
 

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 /* Atomic additions would be a tenth of the cost of a small tensor, so each context keeps up to this
- * much of the CPU's count in a tally of its own. Statistics and limits add the tallies up; only the
- * peak can be off, by those of other contexts. */
+ * much of each device's count in a tally of its own. Statistics and limits add the tallies up; only
+ * the peak can be off, by those of other contexts. */
 #define TALLY_BYTES (64 * LT_KIB)
 
 typedef struct budget {
@@ -18,31 +18,32 @@ typedef struct budget {
 } budget;
 
 static budget budgets[1 + LT_MAX_GPUS];
-static lt_list tallies; /* guarded by LT_LOCK_BUDGET */
+static lt_list contexts; /* guarded by LT_LOCK_BUDGET */
 
 static budget *budget_of(lt_device device) { return &budgets[device - LT_CPU]; }
 static int64_t limit_of(const budget *b) { return LT_NO_LIMIT - b->below_no_limit; }
 
 static lt_tally *tally_of(lt_context *ctx, lt_device device) {
-  return device == LT_CPU && ctx && ctx->is_open ? &ctx->tally : NULL;
+  return ctx && ctx->is_open ? &ctx->tallies[device - LT_CPU] : NULL;
 }
 
 /* Needs the lock. */
-static void hand_over(lt_tally *tally) {
-  budget_of(LT_CPU)->allocated += atomic_exchange(&tally->allocated, 0);
-  budget_of(LT_CPU)->storages += atomic_exchange(&tally->storages, 0);
+static void hand_over(lt_context *ctx, lt_device device) {
+  lt_tally *tally = &ctx->tallies[device - LT_CPU];
+  budget_of(device)->allocated += atomic_exchange(&tally->allocated, 0);
+  budget_of(device)->storages += atomic_exchange(&tally->storages, 0);
 }
 
 void lt_budget_join(lt_context *ctx) {
   lt_lock(LT_LOCK_BUDGET);
-  lt_list_append(&tallies, &ctx->tally.node);
+  lt_list_append(&contexts, &ctx->in_budget);
   lt_unlock(LT_LOCK_BUDGET);
 }
 
 void lt_budget_leave(lt_context *ctx) {
   lt_lock(LT_LOCK_BUDGET);
-  hand_over(&ctx->tally);
-  lt_list_remove(&tallies, &ctx->tally.node);
+  for (lt_device device = LT_CPU; device < LT_MAX_GPUS; device++) hand_over(ctx, device);
+  lt_list_remove(&contexts, &ctx->in_budget);
   lt_unlock(LT_LOCK_BUDGET);
 }
 
@@ -50,9 +51,10 @@ void lt_budget_leave(lt_context *ctx) {
 static lt_memory_stats add_up(lt_device device) {
   const budget *b = budget_of(device);
   lt_memory_stats stats = {.allocated = b->allocated, .storages = b->storages};
-  for (lt_node *node = device == LT_CPU ? tallies.first : NULL; node; node = node->next) {
-    stats.allocated += LT_OWNER(node, lt_tally, node)->allocated;
-    stats.storages += LT_OWNER(node, lt_tally, node)->storages;
+  for (lt_node *node = contexts.first; node; node = node->next) {
+    const lt_tally *tally = &LT_OWNER(node, lt_context, in_budget)->tallies[device - LT_CPU];
+    stats.allocated += tally->allocated;
+    stats.storages += tally->storages;
   }
   /* One thread's release may be read without the allocation that another has just made. */
   stats.allocated = lt_max(stats.allocated, 0);
@@ -73,7 +75,7 @@ LT_INLINE void count(lt_context *ctx, lt_device device, int64_t nbytes, int stor
   atomic_store_explicit(&tally->storages, tally->storages + storages, memory_order_relaxed);
   if (lt_abs(nbytes) <= TALLY_BYTES) return;
   lt_lock(LT_LOCK_BUDGET);
-  hand_over(tally);
+  hand_over(ctx, device);
   lt_unlock(LT_LOCK_BUDGET);
 }
 

@@ -8,10 +8,9 @@
 
 #include <stdatomic.h>
 
-/* A context's part of the CPU's counts. Other threads only read it. */
+/* A context's part of a device's counts. Other threads only read it. */
 typedef struct lt_tally {
   _Atomic int64_t allocated, storages;
-  lt_node node;
 } lt_tally;
 
 typedef struct lt_generator {
@@ -35,9 +34,10 @@ struct lt_context {
   lt_quota *quota;        /* a sandbox's */
   lt_list sites;          /* see site.h */
   lt_list shares;         /* the unused tokens of a sandbox; guarded by LT_LOCK_SHARES */
-  lt_tally tally;
   lt_generator generator;
   lt_recycler small_storages;
+  lt_node in_budget;
+  lt_tally tallies[1 + LT_MAX_GPUS];   /* from LT_CPU on */
   lt_stream streams[LT_MAX_GPUS];      /* the current ones, or 0 for the default */
   lt_stream host_streams[LT_MAX_GPUS]; /* current while no other is chosen, or 0 */
   char message[1024];                  /* why the last failing call failed */

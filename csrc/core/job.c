@@ -23,12 +23,24 @@ static lt_status adopt_device(lt_job *job, const lt_storage *storage) {
   return LT_OK;
 }
 
-lt_status lt_job_enter(lt_job *job, lt_storage *storage, int64_t nbytes, bool writes) {
+/* Nobody else can revoke it, and a GPU orders its own work. */
+static bool needs_no_entering(const lt_storage *storage, int64_t nbytes) {
+  return lt_storage_is_direct(storage, nbytes) ||
+         (lt_storage_device(storage) != LT_CPU && !lt_storage_is_shared(storage) &&
+          storage->phase == LT_LIVE && nbytes <= storage->nbytes);
+}
+
+LT_NOINLINE static lt_status enter(lt_job *job, lt_storage *storage, int64_t nbytes, bool writes) {
   LT_TRY(adopt_device(job, storage));
-  if (lt_storage_is_direct(storage, nbytes) && !job->ctx->fusion) return LT_OK;
   LT_TRY((writes ? lt_storage_enter : lt_storage_enter_to_read)(job->ctx, storage, nbytes));
   job->entered[job->entered_count++] = storage;
   return job->device == LT_CPU ? lt_storage_await(job->ctx, storage) : LT_OK;
+}
+
+lt_status lt_job_enter(lt_job *job, lt_storage *storage, int64_t nbytes, bool writes) {
+  if (job->ctx->fusion || !needs_no_entering(storage, nbytes))
+    return enter(job, storage, nbytes, writes);
+  return adopt_device(job, storage);
 }
 
 lt_status lt_job_read(lt_job *job, const lt_tensor *t) {

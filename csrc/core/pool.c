@@ -14,7 +14,6 @@ typedef struct entry {
 
 /* Every pool that has cached something. It only grows, at its head. */
 static lt_pool *pools;
-static lt_recycler spare_entries;
 
 /* Guarded by LT_LOCK_POOLS. */
 static lt_recycler spare_entries;
@@ -23,10 +22,12 @@ lt_pool *_Atomic lt_replacement_pools[1 + LT_MAX_GPUS];
 
 static int size_step_shift(int64_t nbytes) { return 60 - __builtin_clzll((uint64_t)nbytes); }
 
+static int64_t round_up_to_power(int64_t n, int64_t power) { return (n + power - 1) & -power; }
+
 static int64_t capacity_for(const lt_pool *pool, int64_t nbytes) {
-  nbytes = lt_round_up(nbytes, pool->smallest);
+  nbytes = round_up_to_power(nbytes, pool->smallest);
   if (nbytes > pool->bound) return nbytes; /* never cached, so worth no rounding */
-  return lt_round_up(nbytes, INT64_C(1) << size_step_shift(nbytes));
+  return round_up_to_power(nbytes, INT64_C(1) << size_step_shift(nbytes));
 }
 
 static lt_list *bin_of(lt_pool *pool, int64_t capacity) {

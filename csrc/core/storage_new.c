@@ -68,7 +68,6 @@ static lt_status new_separate(lt_context *ctx, const lt_source *source, int64_t 
     status = lt_zero_bytes(ctx, storage, 0, nbytes);
     if (status != LT_OK) lt_storage_return_memory(storage);
   }
-  storage->is_small_record = true;
   if (status == LT_OK) *out = storage;
   else free(storage);
   return status;

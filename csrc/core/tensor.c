@@ -49,11 +49,12 @@ lt_status lt_tensor_set_shape(lt_context *ctx, lt_tensor *t, int ndim, const int
   t->ndim = ndim;
   int64_t stride = 1;
   bool fits = true;
-  for (int d = ndim; d-- > 0;) {
-    t->shape[d] = shape[d];
-    t->strides[d] = stride;
-    fits &= shape[d] >= 0 && !__builtin_mul_overflow(stride, lt_max(shape[d], 1), &stride);
-  }
+  LT_FOR_NDIM(
+      ndim, for (int d = NDIM; d-- > 0;) {
+        int64_t size = t->shape[d] = shape[d];
+        t->strides[d] = stride;
+        fits &= size >= 0 && !__builtin_mul_overflow(stride, lt_max(size, 1), &stride);
+      });
   return fits && stride <= LT_MAX_BYTES / 8 ? LT_OK : lt_shape_check(ctx, t->dtype, ndim, shape);
 }
 

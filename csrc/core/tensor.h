@@ -25,6 +25,20 @@ typedef struct lt_span {
   int64_t begin, end;
 } lt_span;
 
+/* Runs a statement with NDIM equal to `ndim`, as a constant for vectors and matrices. Loops over so
+ * few dimensions cost several times what their bodies do. */
+#define LT_FOR_NDIM(ndim, ...)                                                                     \
+  do {                                                                                             \
+    const int NDIM = (ndim);                                                                       \
+    if (NDIM == 2) {                                                                               \
+      __VA_ARGS__;                                                                                 \
+    } else if (NDIM == 1) {                                                                        \
+      __VA_ARGS__;                                                                                 \
+    } else {                                                                                       \
+      __VA_ARGS__;                                                                                 \
+    }                                                                                              \
+  } while (0)
+
 lt_text lt_dims_text(int count, const int64_t *values);
 
 static inline lt_text lt_shape_text(const lt_tensor *t) { return lt_dims_text(t->ndim, t->shape); }
@@ -35,15 +49,16 @@ static inline void lt_tensor_assign(lt_tensor *to, const lt_tensor *from) {
   to->offset = from->offset;
   to->dtype = from->dtype;
   to->ndim = from->ndim;
-  for (int d = 0; d < from->ndim; d++) {
-    to->shape[d] = from->shape[d];
-    to->strides[d] = from->strides[d];
-  }
+  LT_FOR_NDIM(
+      from->ndim, for (int d = 0; d < NDIM; d++) {
+        to->shape[d] = from->shape[d];
+        to->strides[d] = from->strides[d];
+      });
 }
 
 static inline int64_t lt_tensor_numel(const lt_tensor *t) {
   int64_t numel = 1;
-  for (int d = 0; d < t->ndim; d++) numel *= t->shape[d];
+  LT_FOR_NDIM(t->ndim, for (int d = 0; d < NDIM; d++) numel *= t->shape[d]);
   return numel;
 }
 

@@ -23,7 +23,8 @@ static lt_status check_exists(lt_context *ctx, lt_device device) {
 }
 
 /* Threads that race here each retain the same context, which is never released anyway. */
-static lt_status retain_context(lt_context *ctx, lt_device device) {
+LT_NOINLINE static lt_status retain_context(lt_context *ctx, lt_device device) {
+  LT_TRY(check_exists(ctx, device));
   CUdevice handle;
   CUcontext context;
   size_t total_memory;
@@ -50,7 +51,6 @@ static lt_status retain_context(lt_context *ctx, lt_device device) {
 
 lt_status lt_gpu_open(lt_context *ctx, lt_device device) {
   if (is_open[device] && gpus[device].fork_depth == lt_os_fork_depth()) return LT_OK;
-  LT_TRY(check_exists(ctx, device));
   return retain_context(ctx, device);
 }
 

@@ -31,13 +31,12 @@ static uint64_t hash_of(const lt_kernel_key *key) {
   for (size_t at = 0; at + sizeof hash <= key->size; at += sizeof hash) {
     uint64_t word;
     memcpy(&word, (const char *)key->bytes + at, sizeof word);
-    hash = (hash ^ word) * UINT64_C(0x9E3779B97F4A7C15);
-    hash ^= hash >> 29;
+    hash = (hash << 11 | hash >> 53) + word;
   }
-  return hash;
+  return (hash ^ hash >> 32) * UINT64_C(0x9E3779B97F4A7C15);
 }
 
-static entry **bucket_of(uint64_t hash) { return &buckets[(hash >> 32) % LT_COUNT(buckets)]; }
+static entry **bucket_of(uint64_t hash) { return &buckets[(hash >> 48) % LT_COUNT(buckets)]; }
 
 static entry *take(lt_device device, const lt_kernel_key *key, uint64_t hash) {
   entry *e = *bucket_of(hash);

@@ -100,9 +100,17 @@ typedef struct lt_access {
   bool writes;
 } lt_access;
 
+lt_status lt_queue_access_anew(lt_context *ctx, lt_queue *queue, lt_access access);
+
 /* Call before queueing work. Orders the queue after whatever the access would conflict with, and
  * counts the storage as in use by the work that follows. */
-lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access);
+static inline lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access) {
+  const lt_uses *uses = &access.storage->uses;
+  lt_fence fence = queue->graph ? 0 : lt_queue_fence(queue);
+  bool is_counted =
+      fence && uses->latest == fence && uses->written == fence && !uses->others && !uses->wanting;
+  return is_counted ? LT_OK : lt_queue_access_anew(ctx, queue, access);
+}
 
 /* The same outside a capture, with no regard to whether a graph has yet to write the storage. */
 lt_status lt_queue_order_access(lt_context *ctx, lt_queue *queue, lt_access access);

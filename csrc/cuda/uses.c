@@ -91,12 +91,9 @@ lt_status lt_queue_order_access(lt_context *ctx, lt_queue *queue, lt_access acce
   return LT_OK;
 }
 
-lt_status lt_queue_access(lt_context *ctx, lt_queue *queue, lt_access access) {
+lt_status lt_queue_access_anew(lt_context *ctx, lt_queue *queue, lt_access access) {
   if (queue->graph) return lt_graph_hold_storage(ctx, queue->graph, access);
   lt_uses *uses = &access.storage->uses;
-  lt_fence fence = lt_queue_fence(queue);
-  if (uses->latest == fence && uses->written == fence && !uses->others && !uses->wanting)
-    return LT_OK;
   if (uses->wanting == LT_WANTS_REPLAY && !access.writes) return lt_refuse_unwritten(ctx, uses);
   LT_TRY(lt_queue_order_access(ctx, queue, access));
   if (uses->wanting == LT_WANTS_REPLAY) uses->wanting = LT_WANTS_NOTHING;

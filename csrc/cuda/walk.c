@@ -3,7 +3,7 @@
 /* Leaves room for the threads that fill up a block, and for the ends of tiles. */
 #define NARROW_LIMIT (INT32_MAX - 64 * LT_KIB)
 
-void lt_walking_init(lt_walking *w, const lt_plan *plan, lt_walker walker, int lanes) {
+void lt_walking_init(lt_walking *restrict w, const lt_plan *plan, lt_walker walker, int lanes) {
   w->plan = plan;
   w->head = (lt_walk){.width = plan->shape[0], .height = plan->shape[1], .ndim = 1};
   w->dims[0] = 0;
@@ -18,7 +18,7 @@ void lt_walking_init(lt_walking *w, const lt_plan *plan, lt_walker walker, int l
   for (int i = 0; i < plan->operand_count; i++) w->key.dtypes[i] = (uint8_t)plan->operands[i].dtype;
 }
 
-void lt_walking_set_program(lt_walking *w, const lt_program *program) {
+void lt_walking_set_program(lt_walking *restrict w, const lt_program *program) {
   lt_walk_key *key = &w->key;
   key->step_count = (uint8_t)program->count;
   for (int s = 0; s < program->count; s++) {
@@ -55,12 +55,14 @@ int64_t lt_walking_count(const lt_walking *w, int first, int end) {
   return count;
 }
 
-static bool is_narrow(const lt_walking *w) {
+LT_INLINE bool is_narrow(const lt_walking *w, int ndim) {
   const lt_plan *plan = w->plan;
-  bool fits = w->head.ndim <= LT_NARROW_DIMS && lt_plan_numel(plan) <= NARROW_LIMIT;
+  int64_t numel = 1;
+  for (int d = 0; d < ndim; d++) numel *= plan->shape[w->dims[d]];
+  bool fits = ndim <= LT_NARROW_DIMS && numel <= NARROW_LIMIT;
   for (int i = 0; fits && i < plan->operand_count; i++) {
     int64_t reach = 0;
-    for (const int *d = w->dims; d < w->dims + w->head.ndim; d++) {
+    for (const int *d = w->dims; d < w->dims + ndim; d++) {
       reach += (plan->shape[*d] - 1) * lt_abs(plan->operands[i].strides[*d]);
     }
     fits = reach <= NARROW_LIMIT;
@@ -83,9 +85,9 @@ typedef struct parameter {
 
 _Static_assert(sizeof(parameter) <= 4 * LT_KIB, "older drivers take no more");
 
-static void fill_parameter(const lt_walking *w, parameter *out) {
+LT_INLINE void fill_parameter(const lt_walking *w, int ndim, parameter *restrict out) {
   const lt_plan *plan = w->plan;
-  int64_t room = w->key.is_wide ? LT_WIDE_DIMS : LT_NARROW_DIMS, ndim = w->head.ndim;
+  int64_t room = w->key.is_wide ? LT_WIDE_DIMS : LT_NARROW_DIMS;
   int64_t *operands = out->words + 2 * room, *numbers = operands + plan->operand_count * (1 + room);
   out->head = w->head;
   memset(out->words, 0, (size_t)(numbers + w->key.number_count + 1 - out->words) * sizeof(int64_t));
@@ -104,9 +106,11 @@ static void fill_parameter(const lt_walking *w, parameter *out) {
 lt_status lt_walking_launch(lt_context *ctx, lt_walking *w, int64_t blocks_across,
                             int64_t blocks_down) {
   const lt_plan *plan = w->plan;
-  w->key.is_wide = !is_narrow(w);
   parameter arguments;
-  fill_parameter(w, &arguments);
+  LT_FOR_NDIM(w->head.ndim, {
+    w->key.is_wide = !is_narrow(w, NDIM);
+    fill_parameter(w, NDIM, &arguments);
+  });
   lt_access accesses[LT_MAX_OPERANDS + 1];
   for (int i = 0; i < plan->operand_count; i++) {
     accesses[i] = (lt_access){plan->operands[i].storage, w->written >> i & 1};

@@ -51,10 +51,10 @@ static void push(CUcontext handle) {
   thread->stack[thread->depth++] = handle;
 }
 
-static CUresult pop(CUcontext *popped) {
-  if (!current_handle()) return VIOLATION(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
-  if (popped) *popped = current_handle();
-  this_thread()->depth--;
+static CUresult pop(thread_state *thread, CUcontext *popped) {
+  if (thread->depth == 0) return VIOLATION(CUDA_ERROR_INVALID_CONTEXT, "no context is current");
+  thread->depth--;
+  if (popped) *popped = thread->stack[thread->depth];
   return CUDA_SUCCESS;
 }
 
@@ -222,9 +222,10 @@ CUresult cuCtxPushCurrent(CUcontext handle) {
 }
 
 CUresult cuCtxPopCurrent(CUcontext *popped) {
-  if (settings.skips_launches && current_handle()) return pop(popped);
+  thread_state *thread = this_thread();
+  if (settings.skips_launches && thread->depth > 0) return pop(thread, popped);
   ENTER(cuCtxPopCurrent);
-  return pop(popped);
+  return pop(thread, popped);
 }
 
 CUresult cuCtxGetDevice_v2(CUdevice *device, CUcontext handle) {
