@@ -22,12 +22,16 @@ static fusing *if_recording(fusing *f, const ltl_state *state) {
   return records ? f : NULL;
 }
 
-static fusing *find_recording(lua_State *L, const ltl_state *state) {
-  if (L == state->main_thread) return if_recording(state->main_call, state);
+static fusing *find_in_coroutine(lua_State *L, const ltl_state *state) {
   ltl_push_for_coroutine(L, state, LTL_FUSED_CALLS);
   fusing *f = lua_touserdata(L, -1);
   lua_pop(L, 1);
-  return if_recording(f, state);
+  return f;
+}
+
+LT_INLINE fusing *find_recording(lua_State *L, const ltl_state *state) {
+  return if_recording(L == state->main_thread ? state->main_call : find_in_coroutine(L, state),
+                      state);
 }
 
 /* Makes the call or nil at `index` the coroutine's innermost. */

@@ -98,9 +98,12 @@ ltl_handle *ltl_check_slowly(lua_State *L, int index, ltl_kind kind, ltl_handle 
 /* Lets a graph that is being captured keep the Lua objects behind a live handle. Runs no Lua. */
 void ltl_graph_note(lua_State *L, int index, const ltl_handle *h);
 
+LT_INLINE ltl_handle *ltl_check_found(lua_State *L, int index, ltl_kind kind, ltl_handle *live) {
+  return LT_LIKELY(live && ltl_is_direct(live)) ? live : ltl_check_slowly(L, index, kind, live);
+}
+
 LT_INLINE ltl_handle *ltl_check(lua_State *L, int index, ltl_kind kind) {
-  ltl_handle *h = ltl_to_live(L, index, kind);
-  return LT_LIKELY(h && ltl_is_direct(h)) ? h : ltl_check_slowly(L, index, kind, h);
+  return ltl_check_found(L, index, kind, ltl_to_live(L, index, kind));
 }
 
 LT_INLINE void ltl_unpack(const ltl_handle *h, lt_tensor *t) {

@@ -31,10 +31,8 @@ static bool are_alike(const lt_step *a, const lt_step *b, lt_device device) {
   for (int i = 0; is_alike && i < lt_ops[a->op].arity; i++) {
     const lt_input *x = &a->inputs[i], *y = &b->inputs[i];
     is_alike = x->origin == y->origin && x->rounded == y->rounded &&
-               (x->origin != LT_FROM_NUMBER
-                    ? x->index == y->index
-                    : device == LT_CPU &&
-                          memcmp(&x->number, &y->number, (size_t)lt_dtype_size(x->dtype)) == 0);
+               (x->origin != LT_FROM_NUMBER ? x->index == y->index
+                                            : device == LT_CPU && lt_are_same_number(x, y));
   }
   return is_alike;
 }

@@ -27,36 +27,39 @@ static lt_status check_written(lt_fusion *fusion, const lt_storage *storage) {
 /* What `t` holds by now, in a shape that it broadcasts to. */
 static lt_status read_value(lt_fusion *fusion, const lt_tensor *t, const lt_dims *shape,
                             lt_value **out) {
-  lt_tensor spread;
-  lt_tensor_assign(&spread, t);
+  lt_tensor expanded;
   LT_TRY(lt_storage_check(fusion->ctx, t->storage, lt_tensor_span(t).end));
   bool has_shape = t->ndim == shape->count;
   for (int d = 0; has_shape && d < t->ndim; d++) has_shape = t->shape[d] == shape->at[d];
-  if (!has_shape) LT_TRY(lt_view_expand(fusion->ctx, &spread, shape));
+  if (!has_shape) {
+    lt_tensor_assign(&expanded, t);
+    LT_TRY(lt_view_expand(fusion->ctx, &expanded, shape));
+  }
+  const lt_tensor *spread = has_shape ? t : &expanded;
   lt_temporary *temporary = t->storage->temporary;
   if (temporary && temporary->value) {
-    if ((*out = lt_value_view(fusion, temporary->value, &spread))) return LT_OK;
+    if ((*out = lt_value_view(fusion, temporary->value, spread))) return LT_OK;
     LT_TRY(lt_temporary_store(temporary));
   }
   for (int w = 0; w < fusion->write_count; w++) {
-    if (lt_are_identical(&fusion->writes[w].target, &spread)) {
+    if (lt_are_identical(&fusion->writes[w].target, spread)) {
       *out = lt_value_retain(fusion->writes[w].value);
       return LT_OK;
     }
     if (lt_find_overlap(&fusion->writes[w].target, t) == LT_DISJOINT) continue;
-    if ((*out = see_through_write(fusion, &fusion->writes[w], t, &spread))) return LT_OK;
+    if ((*out = see_through_write(fusion, &fusion->writes[w], t, spread))) return LT_OK;
     LT_TRY(lt_fusion_commit(fusion, NULL));
   }
   LT_TRY(check_written(fusion, t->storage));
-  *out = lt_value_leaf(fusion, &spread);
+  *out = lt_value_leaf(fusion, spread);
   return check_made(fusion, *out);
 }
 
 /* A step casts its inputs anyway. */
 static void absorb_casts(lt_fusion *fusion, lt_value *value) {
-  for (int i = 0; i < LT_MAX_INPUTS; i++) {
+  LT_FOR_EACH_SOURCE (i, value) {
     lt_value *cast = value->inputs[i];
-    if (!cast || !cast->inputs[0] || cast->step.op != LT_OP_identity) continue;
+    if (!cast->inputs[0] || cast->step.op != LT_OP_identity) continue;
     if (cast->layout.dtype != value->step.inputs[i].rounded) continue;
     value->inputs[i] = lt_value_retain(cast->inputs[0]);
     lt_value_release(fusion, cast);

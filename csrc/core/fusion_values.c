@@ -41,7 +41,7 @@ lt_value *lt_value_step(lt_fusion *fusion, const lt_step *step, lt_device device
   value->step = *step;
   value->layout.dtype = step->rounded;
   value->layout.ndim = ndim;
-  for (int d = 0; d < ndim; d++) value->layout.shape[d] = shape[d];
+  LT_FOR_NDIM(ndim, for (int d = 0; d < NDIM; d++) value->layout.shape[d] = shape[d]);
   return value;
 }
 
@@ -50,11 +50,10 @@ static void let_go_of_sources(lt_fusion *fusion, lt_value *value) {
     lt_list_remove(&fusion->leaves, &value->in_leaves);
     fusion->leaf_count--;
     lt_storage_release(fusion->ctx, value->layout.storage);
+    return;
   }
-  for (int i = 0; i < LT_MAX_INPUTS; i++) {
-    if (value->inputs[i]) lt_value_release(fusion, value->inputs[i]);
-    value->inputs[i] = NULL;
-  }
+  LT_FOR_EACH_SOURCE (i, value) lt_value_release(fusion, value->inputs[i]);
+  memset(value->inputs, 0, sizeof value->inputs);
 }
 
 void lt_value_release(lt_fusion *fusion, lt_value *value) {
@@ -82,9 +81,7 @@ static void count_into(lt_value *total, lt_value *value, uint64_t visit) {
   }
   total->steps++;
   total->cost += lt_ops[value->step.op].cost == LT_COST_CHEAP ? 1 : LT_COSTLY;
-  for (int i = 0; i < LT_MAX_INPUTS; i++) {
-    if (value->inputs[i]) count_into(total, value->inputs[i], visit);
-  }
+  LT_FOR_EACH_SOURCE (i, value) count_into(total, value->inputs[i], visit);
 }
 
 void lt_value_measure(lt_fusion *fusion, lt_value *value) {
@@ -163,14 +160,15 @@ static lt_value *make_twin(lt_fusion *fusion, lt_value *value, const lt_tensor *
 }
 
 lt_value *lt_value_view(lt_fusion *fusion, lt_value *value, const lt_tensor *view) {
+  if (view->offset == 0 && view->dtype == value->layout.dtype &&
+      lt_tensor_same_shape(view, &value->layout) && lt_tensor_is_contiguous(view)) {
+    return lt_value_retain(value);
+  }
   int64_t whole = lt_tensor_numel(&value->layout), part = lt_tensor_numel(view);
   lt_span span = lt_tensor_span(view);
   if (view->dtype != value->layout.dtype || part > whole || span.begin < 0 ||
       span.end > whole * lt_dtype_size(view->dtype)) {
     return NULL;
-  }
-  if (lt_tensor_same_shape(view, &value->layout) && lt_tensor_is_contiguous(view)) {
-    return lt_value_retain(value);
   }
   for (int d = 0; d < view->ndim; d++) {
     if (view->shape[d] > 1 && view->strides[d] == 0) return NULL;

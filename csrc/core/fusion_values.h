@@ -68,6 +68,10 @@ struct lt_fusion {
 
 static inline bool lt_value_is_leaf(const lt_value *value) { return value->layout.storage; }
 
+/* Goes through the inputs that are values. */
+#define LT_FOR_EACH_SOURCE(i, value)                                                               \
+  _Pragma("GCC unroll 4") for (int i = 0; i < LT_MAX_INPUTS; i++) if ((value)->inputs[i])
+
 static inline lt_value *lt_value_retain(lt_value *value) {
   value->references++;
   return value;

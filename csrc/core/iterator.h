@@ -30,6 +30,13 @@ void lt_tile_seek(const lt_tiling *tiling, lt_tile *tile, int64_t number);
 /* The last tile is followed by the first. */
 void lt_tile_advance(const lt_tiling *tiling, lt_tile *tile);
 
+/* Declares `tile`, and goes through those from `begin` up to `end`. */
+#define LT_FOR_EACH_TILE(tile, tiling, begin, end)                                                 \
+  lt_tile tile;                                                                                    \
+  lt_tile_seek(tiling, &(tile), begin);                                                            \
+  for (int64_t left = (end) - (begin); left > 0;                                                   \
+       --left > 0 ? lt_tile_advance(tiling, &(tile)) : (void)0)
+
 /* The tile as a plan of its own. */
 void lt_tile_plan(const lt_tiling *tiling, const lt_tile *tile, lt_plan *out);
 

@@ -103,6 +103,11 @@ lt_status lt_job_deliver(lt_job *job, const lt_tensor *target, lt_dtype result,
 
 lt_status lt_broadcast_shapes(lt_context *ctx, lt_dims *shape, int ndim, const int64_t *other) {
   int own_count = shape->count, count = own_count > ndim ? own_count : ndim;
+  if (own_count == 0) {
+    LT_FOR_NDIM(ndim, for (int d = 0; d < NDIM; d++) shape->at[d] = other[d]);
+    shape->count = ndim;
+    return LT_OK;
+  }
   for (int back = 1; back <= own_count && back <= ndim; back++) {
     int64_t a = shape->at[own_count - back], b = other[ndim - back];
     if (a == b || a == 1 || b == 1) continue;

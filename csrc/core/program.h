@@ -17,6 +17,10 @@ typedef struct lt_input {
   lt_element number; /* of that dtype */
 } lt_input;
 
+static inline bool lt_are_same_number(const lt_input *a, const lt_input *b) {
+  LT_FOR_SIZE(lt_dtype_size(a->dtype), return memcmp(&a->number, &b->number, SIZE) == 0);
+}
+
 #define LT_NO_TARGET (-1)
 
 /* One row of the op table, at one dtype. */

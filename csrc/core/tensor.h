@@ -72,12 +72,13 @@ static inline lt_device lt_tensor_device(const lt_tensor *t) {
 
 static inline lt_span lt_tensor_span(const lt_tensor *t) {
   int64_t lowest = t->offset, highest = t->offset, size = lt_dtype_size(t->dtype);
-  for (int d = 0; d < t->ndim; d++) {
-    if (t->shape[d] == 0) return (lt_span){0, 0};
-    int64_t reach = (t->shape[d] - 1) * t->strides[d];
-    lowest += lt_min(reach, 0);
-    highest += lt_max(reach, 0);
-  }
+  LT_FOR_NDIM(
+      t->ndim, for (int d = 0; d < NDIM; d++) {
+        if (t->shape[d] == 0) return (lt_span){0, 0};
+        int64_t reach = (t->shape[d] - 1) * t->strides[d];
+        lowest += lt_min(reach, 0);
+        highest += lt_max(reach, 0);
+      });
   return (lt_span){lowest * size, (highest + 1) * size};
 }
 

@@ -33,20 +33,21 @@ static bool unlink_over_masks(lt_schedule *s) {
 }
 
 static void choose_linked(lt_schedule *s, int count) {
+  bool has_masks = false;
   for (int n = 0; n < count; n++) {
     const lt_step *step = &s->program->steps[n];
     s->steps[n].is_linked =
         step->dtype == LT_FLOAT32 && find_code(step->op, 0) >= 0 &&
         (compares(step) ? step->target == LT_NO_TARGET : step->rounded == LT_FLOAT32);
+    has_masks |= compares(step) || step->op == LT_OP_where;
   }
-  while (unlink_over_masks(s)) continue;
+  while (has_masks && unlink_over_masks(s)) continue;
 }
 
 static uint8_t place_of(const lt_schedule *s, lt_scheduled_step *head, int value) {
   lt_chain *chain = &head->chain;
-  for (int p = 0; p < chain->place_count; p++) {
-    if (head->places[p] == value) return (uint8_t)p;
-  }
+  const uint8_t *known = memchr(head->places, value, (size_t)chain->place_count);
+  if (known) return (uint8_t)(known - head->places);
   if (value < LT_MAX_STEPS)
     chain->stored |= (uint32_t)(&s->steps[value] >= head) << chain->place_count;
   else
@@ -73,22 +74,31 @@ static void add_link(lt_schedule *s, lt_scheduled_step *head, int n) {
   *link =
       (lt_link){.load = held < 0 ? place_of(s, head, inputs[0]) : LT_NOWHERE, .store = LT_NOWHERE};
   link->code = (uint8_t)find_code(step->op, held == 1 && find_code(step->op, 1) >= 0);
-  for (int i = 0; i < lt_ops[step->op].arity; i++) {
-    if (i != (held == 1)) link->others[other++] = place_of(s, head, inputs[i]);
+  for (int i = 0, arity = lt_ops[step->op].arity; i < arity; i++) {
+    if (i == (held == 1)) continue;
+    link->others[other++] = place_of(s, head, inputs[i]);
+    link->ends_in_number = step->inputs[i].origin == LT_FROM_NUMBER;
   }
   head->chain.link_count++;
 }
 
 /* Whether anything but the next link of its own chain wants the value of step `n`. */
 static bool is_wanted_in_memory(const lt_schedule *s, int n) {
-  const lt_step *steps = s->program->steps;
-  int reads = 0;
-  for (int later = n + 1; later < s->program->count; later++) {
-    for (int i = 0; i < lt_ops[steps[later].op].arity; i++) {
-      reads += steps[later].inputs[i].origin == LT_FROM_STEP && steps[later].inputs[i].index == n;
-    }
+  return s->program->steps[n].target != LT_NO_TARGET ||
+         s->steps[n].reads > (find_held(s, n + 1) >= 0);
+}
+
+/* What only the chain itself reads again needs room for one block. */
+static void find_local_values(lt_schedule *s, int first, int last) {
+  lt_chain *chain = &s->steps[first].chain;
+  for (int n = first; n < last; n++) {
+    bool is_local = s->program->steps[n].target == LT_NO_TARGET && s->steps[n].last_reader <= last;
+    s->steps[n].needs_buffer = !is_local;
+    if (!is_local || s->links[n].store == LT_NOWHERE) continue;
+    chain->local |= 1U << s->links[n].store;
   }
-  return steps[n].target != LT_NO_TARGET || reads > (find_held(s, n + 1) >= 0);
+  chain->stored &= ~chain->local;
+  chain->repeating |= chain->local;
 }
 
 /* A value that must be cast comes whole from an earlier chain. */
@@ -113,6 +123,8 @@ void lt_schedule_chains(lt_schedule *s, int count) {
     bool has_next = n + 1 < count && s->steps[n + 1].is_linked && !casts_a_step(s, n + 1) &&
                     head->chain.place_count + 5 <= LT_CHAIN_PLACES;
     if (!has_next || is_wanted_in_memory(s, n)) s->links[n].store = place_of(s, head, n);
-    if (!has_next) head = NULL;
+    if (has_next) continue;
+    find_local_values(s, (int)(head - s->steps), n);
+    head = NULL;
   }
 }

@@ -29,13 +29,15 @@ typedef struct lt_link {
   uint8_t load; /* into the registers, first */
   uint8_t others[2];
   uint8_t store;
+  bool ends_in_number; /* the last of the others */
 } lt_link;
 
 typedef struct lt_chain {
   const lt_link *links; /* the first loads, and the last stores */
   int link_count, place_count;
-  uint32_t repeating; /* the places that hold one block of a number, as bits */
-  uint32_t stored;
+  /* Sets of places, as bits. */
+  uint32_t repeating; /* one block serves for all: that of a number, or of a local value */
+  uint32_t local, stored;
 } lt_chain;
 
 typedef void lt_chain_loop(const lt_chain *chain, char *const *places, int64_t count);

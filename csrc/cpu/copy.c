@@ -31,10 +31,7 @@ static void copy_tiles(void *argument, int64_t begin, int64_t end) {
   const lt_plan *plan = tiling->plan;
   const lt_loops *loops = lt_cpu_loops();
   lt_dtype dtype = plan->operands[0].dtype;
-  lt_tile tile;
-  lt_tile_seek(tiling, &tile, begin);
-  for (int64_t number = begin; number < end; number++) {
-    if (number > begin) lt_tile_advance(tiling, &tile);
+  LT_FOR_EACH_TILE (tile, tiling, begin, end) {
     if (dtype != plan->operands[1].dtype) {
       convert_tile(loops, plan, &tile);
     } else {

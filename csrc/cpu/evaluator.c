@@ -3,7 +3,8 @@
 #include "cpu/cpu.h"
 
 static char *buffer_of(lt_evaluator *e, int number) {
-  return e->arena + number * e->schedule->pitch;
+  return e->arena + (number < 0 ? LT_ARENA_BYTES + (int64_t)number * LT_LARGEST_BLOCK
+                                : number * e->schedule->pitch);
 }
 
 void lt_evaluator_init(lt_evaluator *e, const lt_schedule *s, int64_t numel) {
@@ -105,8 +106,9 @@ static int run_chain(lt_evaluator *e, int first, char *const *data, lt_area area
   char *places[LT_CHAIN_PLACES];
   read_feeds(e, first, end, data, area);
   for (int p = 0; p < head->chain.place_count; p++) {
-    places[p] = head->chain.stored >> p & 1 ? place_result(e, head->places[p], data, area)
-                                            : (char *)e->values[head->places[p]];
+    places[p] = head->chain.stored >> p & 1  ? place_result(e, head->places[p], data, area)
+                : head->chain.local >> p & 1 ? e->local_blocks[p]
+                                             : (char *)e->values[head->places[p]];
   }
   e->loops->typed[LT_FLOAT32]->chain(&head->chain, places, area.width * area.height);
   for (int n = first; n < end; n++) write_result(e, n, data, area);

@@ -140,10 +140,7 @@ static void run_tile(const task *t, char *const *data, lt_area area) {
 
 static void run_tiles(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
-  lt_tile tile;
-  lt_tile_seek(&t->tiling, &tile, begin);
-  for (int64_t number = begin; number < end; number++) {
-    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+  LT_FOR_EACH_TILE (tile, &t->tiling, begin, end) {
     run_tile(t, tile.data, lt_tile_area(&tile));
   }
 }

@@ -23,4 +23,7 @@ lt_status lt_cpu_multiply(lt_context *ctx, lt_plan *batches, const lt_product *p
 lt_status lt_cpu_draw(lt_context *ctx, const lt_draw *draw, const lt_tensor *out);
 lt_status lt_cpu_enumerate(lt_context *ctx, const lt_sequence *sequence, const lt_tensor *out);
 
+/* A short cut for lt_cpu_map. Gives false, with nothing changed, if it does not apply or pay. */
+bool lt_cpu_look_up(lt_plan *plan, const lt_program *program);
+
 #endif

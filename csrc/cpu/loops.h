@@ -15,6 +15,10 @@ typedef struct lt_grid {
 typedef void lt_cast_loop(void *restrict target, const void *restrict source, int64_t count);
 typedef void lt_move_loop(lt_grid target, lt_grid source, int64_t width, int64_t height);
 
+/* Each row of bytes picks elements from its own row of `tables`, which are packed. */
+typedef void lt_lookup_loop(lt_grid target, lt_grid bytes, lt_grid tables, int64_t width,
+                            int64_t height);
+
 /* Copies past the cache. lt_end_streaming must follow before another thread reads the target. */
 typedef void lt_stream_loop(char *target, const char *source, int64_t nbytes);
 
@@ -71,6 +75,7 @@ typedef struct lt_loops {
   const lt_typed_loops *const *typed;          /* [dtype] */
   const lt_random_loops *random;
   lt_stream_loop *stream;
+  lt_lookup_loop *look_up;
 } lt_loops;
 
 /* The best that the processor has, unless LUATENSOR_SIMD names a lesser set. */

@@ -49,11 +49,8 @@ static lt_route route_out(const lt_plan *plan, const lt_step *map) {
 static void map_tiles(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   lt_evaluator evaluator;
-  lt_tile tile;
   lt_evaluator_init(&evaluator, &t->schedule, t->tiling.extent[0] * t->tiling.extent[1]);
-  lt_tile_seek(&t->tiling, &tile, begin);
-  for (int64_t number = begin; number < end; number++) {
-    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+  LT_FOR_EACH_TILE (tile, &t->tiling, begin, end) {
     lt_evaluator_run(&evaluator, tile.data, lt_tile_area(&tile));
   }
   if (t->schedule.streamed) lt_end_streaming();
@@ -75,10 +72,7 @@ static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
     strip = lt_min(strip, STRIP_BYTES / lt_dtype_size(map->dtype));
     lt_cpu_repeat(input->dtype, constants[i], &input->number, strip);
   }
-  lt_tile tile;
-  lt_tile_seek(&t->tiling, &tile, begin);
-  for (int64_t number = begin; number < end; number++) {
-    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+  LT_FOR_EACH_TILE (tile, &t->tiling, begin, end) {
     for (int64_t x = 0; x < tile.shape[0]; x += strip) {
       for (int i = 0; i < arity; i++) {
         const lt_input *input = &map->inputs[i];
@@ -99,10 +93,7 @@ static void map_short_rows(void *argument, int64_t begin, int64_t end) {
   float constants[LT_MAX_INPUTS][LT_SHORT_ROW],
       buffers[MOST_ROW_STEPS][ROWS_AT_ONCE * LT_SHORT_ROW];
   lt_grid results[MOST_ROW_STEPS], grids[1 + LT_MAX_INPUTS];
-  lt_tile tile;
-  lt_tile_seek(&t->tiling, &tile, begin);
-  for (int64_t number = begin; number < end; number++) {
-    if (number > begin) lt_tile_advance(&t->tiling, &tile);
+  LT_FOR_EACH_TILE (tile, &t->tiling, begin, end) {
     for (int n = 0; n < t->program->count; n++) {
       const lt_step *step = &t->program->steps[n];
       grids[0] = results[n] = step->target == LT_NO_TARGET
@@ -158,6 +149,7 @@ static bool is_worth_streaming(const lt_plan *plan, int target) {
 }
 
 lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) {
+  if (lt_cpu_look_up(plan, program)) return LT_OK;
   int64_t grain = lt_program_grain(program);
   task t;
   t.map = program->steps;
@@ -179,7 +171,8 @@ lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) 
   bool is_unbuffered = !t.schedule.streamed && line.width >= t.schedule.numel / 16 &&
                        lt_schedule_reads_directly(&t.schedule, line) &&
                        lt_grid_is_direct(target, line, route_out(plan, t.map));
-  if (is_unbuffered) lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
+  if (is_unbuffered || lt_schedule_is_one_chain(&t.schedule))
+    lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
   else lt_cut_tiles(&t.tiling, plan, t.schedule.numel);
   lt_share_tiles(&t.tiling, is_unbuffered || program->count > 1 ? grain : grain / 2,
                  is_unbuffered ? map_unbuffered : map_tiles, &t);

@@ -150,10 +150,7 @@ static void run_task(reduction *r, worker *w, const lt_tile *kept, int64_t task)
   bool folds_in_place =
       r->reduces[0] && r->reduced.count == 1 && lt_grid_is_packed(target, results, r->dtype);
   char *folded = folds_in_place ? target.data : w->evaluator.spare.bytes;
-  lt_tile part;
-  lt_tile_seek(&r->reduced, &part, begin);
-  for (int64_t number = begin; number < end; number++) {
-    if (number > begin) lt_tile_advance(&r->reduced, &part);
+  LT_FOR_EACH_TILE (part, &r->reduced, begin, end) {
     char *data[LT_MAX_OPERANDS];
     data[0] = NULL;
     for (int i = 1; i < r->plan->operand_count; i++) {

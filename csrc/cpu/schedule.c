@@ -11,7 +11,7 @@ static bool needs_no_cast(lt_route route) {
 static bool feeds_alike(const lt_input *a, const lt_input *b) {
   if (a->origin != b->origin || a->dtype != b->dtype) return false;
   if (a->origin != LT_FROM_NUMBER) return a->index == b->index && a->rounded == b->rounded;
-  return memcmp(&a->number, &b->number, (size_t)lt_dtype_size(a->dtype)) == 0;
+  return lt_are_same_number(a, b);
 }
 
 /* Gives the number of the value that the input reads. */
@@ -25,7 +25,7 @@ static int find_value(lt_schedule *s, const lt_input *input) {
   for (int f = 0; f < s->feed_count; f++) {
     if (feeds_alike(s->feeds[f].input, input)) return LT_MAX_STEPS + f;
   }
-  s->feeds[s->feed_count] = (lt_feed){input, route, s->buffer_count++};
+  s->feeds[s->feed_count] = (lt_feed){input, route};
   return LT_MAX_STEPS + s->feed_count++;
 }
 
@@ -38,17 +38,10 @@ static void assign_step_buffers(lt_schedule *s) {
   const lt_step *steps = s->program->steps;
   int count = s->program->count, last_reader[LT_MAX_STEPS];
   for (int n = 0; n < count; n++) {
-    last_reader[n] = n;
-    for (int i = 0; i < lt_ops[steps[n].op].arity; i++) {
-      if (steps[n].inputs[i].origin == LT_FROM_STEP) last_reader[steps[n].inputs[i].index] = n;
-    }
-  }
-  for (int n = 0; n < count; n++) {
     /* A chain's results are written out only when all of it has run. */
-    bool needs_none = s->steps[n].is_linked && s->links[n].store == LT_NOWHERE;
-    if (needs_none || (s->steps[n].is_linked && steps[n].target != LT_NO_TARGET))
-      last_reader[n] = count;
-    if (needs_none) continue;
+    bool is_held = s->steps[n].is_linked && steps[n].target != LT_NO_TARGET;
+    last_reader[n] = is_held || !s->steps[n].needs_buffer ? count : s->steps[n].last_reader;
+    if (!s->steps[n].needs_buffer) continue;
     int donor = n;
     while (donor-- > 0) {
       bool can_be_overwritten = stored_size(s, donor) == stored_size(s, n);
@@ -72,14 +65,15 @@ static void choose_tile_size(lt_schedule *s) {
     const lt_input *input = feed->input;
     bool passes_through = input->origin == LT_FROM_OPERAND && needs_no_cast(feed->route) &&
                           lt_plan_is_packed(s->plan, input->index);
-    busy -= (input->origin == LT_FROM_NUMBER || passes_through) && !feed->is_spread;
+    busy -= passes_through && !feed->is_spread;
   }
   int64_t nbytes = LT_BUFFER_BYTES;
   while (s->program->count > 1 && nbytes * busy > CACHE_SHARE &&
          nbytes > SMALLEST_WORTHWHILE_TILE * widest) {
     nbytes /= 2;
   }
-  while ((nbytes + LT_BUFFER_PADDING) * s->buffer_count > LT_ARENA_BYTES) nbytes /= 2;
+  int64_t room = LT_ARENA_BYTES - (int64_t)s->block_count * LT_LARGEST_BLOCK;
+  while ((nbytes + LT_BUFFER_PADDING) * s->buffer_count > room) nbytes /= 2;
   s->numel = nbytes >> __builtin_ctzll((uint64_t)widest);
   s->pitch = nbytes + LT_BUFFER_PADDING;
 }
@@ -87,15 +81,22 @@ static void choose_tile_size(lt_schedule *s) {
 void lt_schedule_init(lt_schedule *s, const lt_plan *plan, const lt_program *program, bool folds) {
   s->plan = plan;
   s->program = program;
-  s->feed_count = s->buffer_count = 0;
+  s->feed_count = s->buffer_count = s->block_count = 0;
   s->streamed = 0;
   for (int n = 0; n < program->count; n++) {
     const lt_step *step = &program->steps[n];
-    for (int i = 0; i < lt_ops[step->op].arity; i++) {
-      s->steps[n].inputs[i] = (uint8_t)find_value(s, &step->inputs[i]);
+    lt_scheduled_step *own = &s->steps[n];
+    for (int i = 0, arity = lt_ops[step->op].arity; i < arity; i++) {
+      own->inputs[i] = (uint8_t)find_value(s, &step->inputs[i]);
+      if (step->inputs[i].origin != LT_FROM_STEP) continue;
+      s->steps[step->inputs[i].index].reads++;
+      s->steps[step->inputs[i].index].last_reader = n;
     }
-    s->steps[n].feeds_end = s->feed_count;
-    s->steps[n].is_linked = false;
+    own->feeds_end = s->feed_count;
+    own->reads = 0;
+    own->last_reader = n;
+    own->is_linked = false;
+    own->needs_buffer = true;
   }
   int64_t most_buffers = LT_ARENA_BYTES / (LT_LARGEST_BLOCK + LT_BUFFER_PADDING);
   s->may_have_chains = program->count > 1 && program->count + s->feed_count <= most_buffers;
@@ -105,6 +106,10 @@ void lt_schedule_init(lt_schedule *s, const lt_plan *plan, const lt_program *pro
       int value = s->steps[n].inputs[i];
       if (value >= LT_MAX_STEPS) s->feeds[value - LT_MAX_STEPS].is_spread = true;
     }
+  }
+  for (lt_feed *feed = s->feeds; feed < s->feeds + s->feed_count; feed++) {
+    bool needs_block = feed->input->origin == LT_FROM_NUMBER && !feed->is_spread;
+    feed->buffer = needs_block ? -++s->block_count : s->buffer_count++;
   }
   assign_step_buffers(s);
   choose_tile_size(s);
@@ -120,10 +125,25 @@ bool lt_schedule_reads_directly(const lt_schedule *s, lt_area area) {
   return s->program->count == 1;
 }
 
-int64_t lt_program_grain(const lt_program *program) {
-  /* Half of what one cheap step costs is its pass over memory. */
+bool lt_schedule_is_one_chain(const lt_schedule *s) {
+  const lt_plan *plan = s->plan;
+  bool holds = s->steps[0].is_linked && s->steps[0].chain.link_count == s->program->count;
+  for (int i = 0; holds && i < plan->operand_count; i++) {
+    holds = plan->operands[i].dtype == LT_FLOAT32 && lt_plan_is_packed(plan, i);
+  }
+  for (int f = 0; holds && f < s->feed_count; f++) holds = needs_no_cast(s->feeds[f].route);
+  return holds && !s->streamed;
+}
+
+int lt_step_cost(const lt_step *step) {
   static const int costs[] = {[LT_COST_CHEAP] = 1, [LT_COST_DEAR] = 7, [LT_COST_LIBM] = 15};
-  int cost = 1;
-  for (int n = 0; n < program->count; n++) cost += costs[lt_ops[program->steps[n].op].cost];
+  lt_op op = step->op;
+  bool divides = op == LT_OP_div || op == LT_OP_reciprocal || op == LT_OP_sqrt || op == LT_OP_rsqrt;
+  return divides ? 3 : costs[lt_ops[op].cost];
+}
+
+int64_t lt_program_grain(const lt_program *program) {
+  int cost = 1; /* the pass over memory */
+  for (int n = 0; n < program->count; n++) cost += lt_step_cost(&program->steps[n]);
   return lt_max(64 * LT_KIB / cost, 2 * LT_KIB);
 }

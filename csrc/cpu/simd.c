@@ -19,13 +19,15 @@
   extern lt_move_loop *const lt_move_loops_##level[];                                              \
   extern const lt_typed_loops *const lt_typed_loops_##level[];                                     \
   extern lt_stream_loop lt_stream_##level;                                                         \
+  extern lt_lookup_loop lt_look_up_##level;                                                        \
   extern const lt_random_loops lt_random_loops_##level;                                            \
   static const lt_loops level = {#level,                                                           \
                                  lt_cast_loops_##level,                                            \
                                  lt_move_loops_##level,                                            \
                                  lt_typed_loops_##level,                                           \
                                  &lt_random_loops_##level,                                         \
-                                 lt_stream_##level};
+                                 lt_stream_##level,                                                \
+                                 lt_look_up_##level};
 SIMD_LEVELS(DEFINE_LEVEL)
 
 const lt_loops *_Atomic lt_chosen_loops;

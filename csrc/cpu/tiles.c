@@ -4,6 +4,7 @@
 
 #define CACHE_LINE 64
 #define TRANSPOSED_WIDTH 256
+#define FEW_ROWS 16
 
 static int count_casts(lt_route route) {
   return (route.from != route.via) + (route.via != route.to);
@@ -20,8 +21,20 @@ static void cast(const lt_loops *loops, lt_route route, const void *values, int6
   loops->cast[route.to][route.from](out, values, count);
 }
 
+static const void *repeat_row(const lt_loops *loops, lt_grid source, lt_area area, lt_route route,
+                              char *buffer, lt_buffer *spare) {
+  const void *row = lt_read_tile(loops, source, (lt_area){area.width, 1}, route, buffer, spare);
+  int64_t done = area.width * lt_dtype_size(route.to), nbytes = done * area.height;
+  if (row != buffer) memcpy(buffer, row, (size_t)done);
+  for (; done < nbytes; done *= 2)
+    memcpy(buffer + done, buffer, (size_t)lt_min(done, nbytes - done));
+  return buffer;
+}
+
 const void *lt_read_tile(const lt_loops *loops, lt_grid source, lt_area area, lt_route route,
                          void *buffer, lt_buffer *spare) {
+  if (source.row_step == 0 && area.height > FEW_ROWS)
+    return repeat_row(loops, source, area, route, buffer, spare);
   const void *values = source.data;
   int casts = count_casts(route);
   if (!lt_grid_is_packed(source, area, route.from)) {

@@ -5,6 +5,7 @@
 
 #define VECTOR 16
 #define MEDIUM_ROW 256
+#define LONG_ROW 2048
 
 #if defined(__x86_64__)
 #include <immintrin.h>
@@ -78,10 +79,23 @@ LT_INLINE void fill_row(char *target, const char *value, int64_t count, int64_t 
   move_row(target + done * size, size, value, 0, count - done, size);
 }
 
+/* glibc's memcpy of a long run is twelve times slower on Zen 3 when the target starts a few bytes
+ * after the source in its page, as a shifted view does. */
+static void copy_bytes(char *target, const char *source, int64_t nbytes) {
+  typedef char piece __attribute__((vector_size(32), aligned(1)));
+  bool is_skewed = ((uintptr_t)target - (uintptr_t)source) % LT_ALIGNMENT != 0;
+  int64_t whole = is_skewed && nbytes >= LONG_ROW ? nbytes / 128 * 4 : 0;
+  for (int64_t i = 0; i < whole; i += 4) {
+#pragma GCC unroll 4
+    for (int64_t k = i; k < i + 4; k++) ((piece *)target)[k] = ((const piece *)source)[k];
+  }
+  memcpy(target + whole * 32, source + whole * 32, (size_t)(nbytes - whole * 32));
+}
+
 /* The steps of interleaved data are spelled out, which lets the compiler use shuffles. */
 LT_INLINE void pack_row(char *target, const char *source, int64_t step, int64_t count,
                         int64_t size) {
-  if (step == size) memcpy(target, source, (size_t)(count * size));
+  if (step == size) copy_bytes(target, source, count * size);
   else if (step == 0) fill_row(target, source, count, size);
   else if (step == -size) move_row(target, size, source, -size, count, size);
   else if (step == 2 * size) move_row(target, size, source, 2 * size, count, size);
@@ -190,6 +204,31 @@ DEFINE_MOVE(1)
 DEFINE_MOVE(2)
 DEFINE_MOVE(4)
 DEFINE_MOVE(8)
+
+/* A packed target is written four elements at a time. */
+LT_INLINE void look_up_row(char *target, int64_t target_step, const uint8_t *bytes, int64_t step,
+                           const char *table, int64_t count, int64_t size) {
+  for (; target_step == size && count >= 4; count -= 4, target += 4 * size, bytes += 4 * step) {
+    char picked[4 * sizeof(lt_element)];
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < 4; i++)
+      memcpy(picked + i * size, table + bytes[i * step] * size, (size_t)size);
+    memcpy(target, picked, (size_t)(4 * size));
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < count; i++) {
+    memcpy(target + i * target_step, table + bytes[i * step] * size, (size_t)size);
+  }
+}
+
+void LT_FOR_SIMD(lt_look_up)(lt_grid target, lt_grid bytes, lt_grid tables, int64_t width,
+                             int64_t height) {
+  for (int64_t y = 0; y < height; y++) {
+    LT_FOR_SIZE(tables.step, look_up_row(target.data + y * target.row_step, target.step,
+                                         (uint8_t *)bytes.data + y * bytes.row_step, bytes.step,
+                                         tables.data + y * tables.row_step, width, SIZE));
+  }
+}
 
 void LT_FOR_SIMD(lt_stream)(char *target, const char *source, int64_t nbytes) {
   int64_t done = 0;

@@ -19,6 +19,7 @@ typedef T vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T))));
 
 /* The rows themselves, with a mask as a T. The compiler makes one instruction of each loop. */
 #define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
+  enum { arity_of_##name = (arity) };                                                              \
   IF_##dtypes(LT_INLINE T lane_##name(T a, T b, T c, T d) {                                        \
     (void)b, (void)c, (void)d;                                                                     \
     return AS_LANE_##rule(expression);                                                             \
@@ -66,14 +67,21 @@ struct instruction {
 #define GO_ON own[1].run(own + 1, at EACH_REGISTER(ARGUMENT, ))
 #define LOAD_REGISTER(n, from) r##n = ((const vector *)(from))[n];
 #define STORE_REGISTER(n, to) ((vector *)(to))[n] = r##n;
-#define APPLY_LINK(n, link) r##n = link(r##n, (const T *)(b + (n)), (const T *)(c + (n)));
-#define DEFINE_CODE(op, held)                                                                      \
-  static void run_##op##_##held(PARAMETERS) {                                                      \
+#define APPLY_LINK(n, link, b_step, c_step)                                                        \
+  r##n = link(r##n, (const T *)(b + (b_step) * (n)), (const T *)(c + (c_step) * (n)));
+#define DEFINE_CODE(name, link, b_step, c_step)                                                    \
+  static void name(PARAMETERS) {                                                                   \
     const vector *b = (const vector *)AT(b), *c = (const vector *)AT(c);                           \
-    EACH_REGISTER(APPLY_LINK, link_##op##_##held)                                                  \
+    EACH_REGISTER(APPLY_LINK, link, b_step, c_step)                                                \
     GO_ON;                                                                                         \
   }
-LT_LINKS(DEFINE_CODE)
+
+/* Loads are what a chain waits for, so where the last input is a number, one serves all eight. */
+#define DEFINE_CODES(op, held)                                                                     \
+  DEFINE_CODE(run_##op##_##held, link_##op##_##held, INT64_C(1), INT64_C(1))                       \
+  DEFINE_CODE(run_##op##_##held##_by_number, link_##op##_##held, (int64_t)(arity_of_##op > 2),     \
+              INT64_C(0))
+LT_LINKS(DEFINE_CODES)
 
 static void load_block(PARAMETERS) {
   const char *from = AT(b);
@@ -96,14 +104,15 @@ LT_INLINE address address_of(const lt_chain *chain, char *const *places, int pla
 }
 
 static void run_blocks(const lt_chain *chain, char *const *places, int64_t nbytes) {
-#define NAME_CODE(op, held) run_##op##_##held,
-  static code *const codes[] = {LT_LINKS(NAME_CODE)};
+#define NAME_CODES(op, held) {run_##op##_##held, run_##op##_##held##_by_number},
+  static code *const codes[][2] = {LT_LINKS(NAME_CODES)};
   instruction program[3 * LT_MAX_STEPS], *next = program;
   const lt_link *link = chain->links, *last = link + chain->link_count - 1;
   do {
     if (link->load != LT_NOWHERE)
       *next++ = (instruction){load_block, address_of(chain, places, link->load)};
-    *next++ = (instruction){codes[link->code], address_of(chain, places, link->others[0]),
+    *next++ = (instruction){codes[link->code][link->ends_in_number],
+                            address_of(chain, places, link->others[0]),
                             address_of(chain, places, link->others[1])};
     if (link->store == LT_NOWHERE) continue;
     *next++ = (instruction){link == last ? store_last_block : store_block,
@@ -111,6 +120,10 @@ static void run_blocks(const lt_chain *chain, char *const *places, int64_t nbyte
   } while (link++ < last);
   for (int64_t at = 0; at < nbytes; at += BLOCK_BYTES)
     program->run(program, at EACH_REGISTER(UNSET, ));
+#if defined(__AVX__)
+  /* GCC leaves this out after a call that takes vectors, and then the callers' SSE code stalls. */
+  __builtin_ia32_vzeroupper();
+#endif
 }
 
 static void run_chain(const lt_chain *chain, char *const *places, int64_t count) {
