@@ -1,5 +1,6 @@
 #include "bind/tables.h"
 
+#include "bind/quick.h"
 #include "bind/streams.h"
 #include "core/copy.h"
 
@@ -204,10 +205,14 @@ static const char *push_nested(lua_State *L, const lt_tensor *t, int depth, cons
 int ltl_to_table(lua_State *L) {
   lt_tensor t;
   ltl_check_no_more(L, 1);
-  ltl_check_tensor(L, 1, &t);
+  const ltl_handle *h = ltl_check_tensor(L, 1, &t);
   check_table_count(L, t.ndim, t.shape);
+  /* From a copy, since making tables may free the tensor itself. */
+  _Alignas(lt_element) char few[LTL_QUICK_BYTES];
+  const char *values = ltl_quick_numel(h)
+                           ? memcpy(few, ltl_quick_data(h), (size_t)lt_tensor_nbytes(&t))
+                           : ltl_push_packed(L, 1, &t);
   luaL_checkstack(L, LT_MAX_DIMS + LUA_MINSTACK, NULL);
-  const char *values = ltl_push_packed(L, 1, &t); /* making tables may free the tensor itself */
   if (t.ndim == 0) ltl_push_scalar(L, lt_scalar_load(t.dtype, values));
   else push_nested(L, &t, 0, values);
   return 1;

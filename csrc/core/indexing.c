@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+#define FEW_FLAGS 256
+
 lt_status lt_selection_form(lt_context *ctx, const lt_selection *s, lt_form *out) {
   const lt_tensor *table = s->table, *indices = s->indices;
   LT_TRY(lt_check_same_device(ctx, lt_tensor_device(table), lt_tensor_device(indices)));
@@ -164,11 +166,23 @@ static lt_status spread(lt_job *job, const lt_tensor *t, const lt_tensor *mask, 
   return lt_view_expand(job->ctx, flags, &form.shape);
 }
 
+/* Planning a sum would take longer. */
+static bool count_few(const lt_tensor *flags, int64_t *out) {
+  int64_t numel = lt_tensor_numel(flags), count = 0;
+  if (numel > FEW_FLAGS || flags->dtype != LT_BOOL || lt_tensor_device(flags) != LT_CPU ||
+      !lt_tensor_is_contiguous(flags))
+    return false;
+  for (int64_t i = 0; i < numel; i++) count += lt_tensor_data(flags)[i] != 0;
+  *out = count;
+  return true;
+}
+
 lt_status lt_count_selected(lt_job *job, const lt_tensor *t, const lt_tensor *mask, int64_t *out) {
   lt_tensor values, flags;
   lt_expression each;
   lt_scalar count;
   LT_TRY(spread(job, t, mask, &values, &flags));
+  if (count_few(&flags, out)) return LT_OK;
   LT_TRY(lt_expression_plan_as(job->ctx, LT_OP_identity, &LT_TENSOR(&flags), LT_INT64, &each));
   each.step.inputs[0].rounded = LT_BOOL;
   LT_TRY(lt_fold_all(job, &each, LT_OP_add, &count));

@@ -12,7 +12,7 @@ lt_status lt_check_broadcast(lt_context *ctx, const lt_tensor *t, const lt_tenso
 }
 
 /* The byte stride of `t` along dimension `dim` of a shape with `ndim` dimensions. */
-static int64_t broadcast_stride(const lt_tensor *t, int ndim, int dim) {
+LT_INLINE int64_t broadcast_stride(const lt_tensor *t, int ndim, int dim) {
   int own = dim - (ndim - t->ndim);
   return own < 0 || t->shape[own] == 1 ? 0 : t->strides[own] * lt_dtype_size(t->dtype);
 }
@@ -62,8 +62,8 @@ lt_overlap lt_find_overlap(const lt_tensor *target, const lt_tensor *source) {
   return is_identical ? LT_IDENTICAL : interleave(target, source) ? LT_DISJOINT : LT_OVERLAPPING;
 }
 
-void lt_plan_init_following(lt_plan *plan, int count, const lt_tensor *const *tensors, int lead) {
-  int ndim = tensors[0]->ndim;
+LT_INLINE void add_operands(lt_plan *restrict plan, int ndim, int count,
+                            const lt_tensor *const *tensors) {
   plan->ndim = ndim;
   plan->operand_count = count;
   for (int d = 0; d < ndim; d++) plan->shape[d] = tensors[0]->shape[ndim - 1 - d];
@@ -76,6 +76,10 @@ void lt_plan_init_following(lt_plan *plan, int count, const lt_tensor *const *te
       operand->strides[d] = broadcast_stride(tensors[i], ndim, ndim - 1 - d);
     }
   }
+}
+
+void lt_plan_init_following(lt_plan *plan, int count, const lt_tensor *const *tensors, int lead) {
+  LT_FOR_NDIM(tensors[0]->ndim, add_operands(plan, NDIM, count, tensors));
   lt_plan_follow(plan, lead);
 }
 
@@ -85,7 +89,8 @@ static void swap(int64_t *values, int a, int b) {
   values[b] = held;
 }
 
-void lt_plan_swap_dims(lt_plan *plan, int a, int b) {
+void lt_plan_swap_dims(lt_plan *restrict plan, int a, int b) {
+  if (a == b) return;
   swap(plan->shape, a, b);
   for (int i = 0; i < plan->operand_count; i++) swap(plan->operands[i].strides, a, b);
 }
@@ -115,7 +120,7 @@ static bool continues(const lt_plan *plan, int inner, int outer) {
   return true;
 }
 
-static void merge_dims(lt_plan *plan) {
+static void merge_dims(lt_plan *restrict plan) {
   int kept = 0;
   for (int d = 0; d < plan->ndim; d++) {
     if (plan->shape[d] == 1) continue;

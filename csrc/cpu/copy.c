@@ -10,7 +10,7 @@ void lt_cpu_cast(lt_dtype to, void *target, lt_dtype from, const void *source, i
   lt_cpu_loops()->cast[to][from](target, source, count);
 }
 
-void lt_cpu_repeat(lt_dtype dtype, void *target, const lt_element *value, int64_t count) {
+void lt_cpu_repeat(lt_dtype dtype, void *target, const void *value, int64_t count) {
   int64_t size = lt_dtype_size(dtype);
   lt_cpu_loops()->move[size]((lt_grid){target, size, 0}, (lt_grid){(char *)value, 0, 0}, count, 1);
 }

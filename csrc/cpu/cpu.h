@@ -32,7 +32,7 @@ const char *lt_cpu_simd_name(void);
 void lt_cpu_cast(lt_dtype to, void *target, lt_dtype from, const void *source, int64_t count);
 
 /* Fills packed elements with one. */
-void lt_cpu_repeat(lt_dtype dtype, void *target, const lt_element *value, int64_t count);
+void lt_cpu_repeat(lt_dtype dtype, void *target, const void *value, int64_t count);
 
 /* Operand 1 into operand 0, where nothing is pending on either. May rearrange the plan. */
 void lt_cpu_copy(lt_plan *plan);

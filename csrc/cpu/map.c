@@ -5,6 +5,7 @@
 
 #define UNBUFFERED_TILE (8 * LT_KIB)
 #define STRIP_BYTES 2048
+#define LONG_ROW_BYTES 512
 #define ROWS_AT_ONCE 512
 #define MOST_ROW_STEPS 8
 
@@ -42,10 +43,6 @@ typedef struct task {
   lt_schedule schedule;
 } task;
 
-static lt_route route_out(const lt_plan *plan, const lt_step *map) {
-  return (lt_route){map->produced, map->rounded, plan->operands[0].dtype};
-}
-
 static void map_tiles(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   lt_evaluator evaluator;
@@ -56,33 +53,53 @@ static void map_tiles(void *argument, int64_t begin, int64_t end) {
   if (t->schedule.streamed) lt_end_streaming();
 }
 
-/* With nothing to gather or cast, a tile is a long row. Constants are spread over only a short
- * strip of it, which leaves the first-level cache to the operands. */
+/* With nothing to gather or cast, a tile is a long row. An input that is constant along it is
+ * spread over only a short strip, which leaves the first-level cache to the others. */
 static void map_unbuffered(void *argument, int64_t begin, int64_t end) {
   const task *t = argument;
   const lt_step *map = t->map;
   int arity = lt_ops[map->op].arity;
   _Alignas(64) char constants[LT_MAX_INPUTS][STRIP_BYTES];
-  const void *inputs[LT_MAX_INPUTS];
-  for (int i = 0; i < LT_MAX_INPUTS; i++) inputs[i] = constants[i];
-  int64_t strip = t->tiling.extent[0];
+  const void *inputs[LT_MAX_INPUTS], *spread[LT_MAX_INPUTS] = {NULL};
+  int64_t steps[LT_MAX_INPUTS], strip = t->tiling.extent[0];
   for (int i = 0; i < arity; i++) {
     const lt_input *input = &map->inputs[i];
-    if (input->origin == LT_FROM_OPERAND) continue;
-    strip = lt_min(strip, STRIP_BYTES / lt_dtype_size(map->dtype));
-    lt_cpu_repeat(input->dtype, constants[i], &input->number, strip);
+    steps[i] =
+        input->origin == LT_FROM_NUMBER ? 0 : t->tiling.plan->operands[input->index].strides[0];
+    if (steps[i] == 0) strip = lt_min(strip, STRIP_BYTES / lt_dtype_size(map->dtype));
   }
   LT_FOR_EACH_TILE (tile, &t->tiling, begin, end) {
     for (int64_t x = 0; x < tile.shape[0]; x += strip) {
       for (int i = 0; i < arity; i++) {
         const lt_input *input = &map->inputs[i];
-        if (input->origin == LT_FROM_OPERAND)
-          inputs[i] = tile.data[input->index] + x * lt_dtype_size(input->dtype);
+        const char *own = input->origin == LT_FROM_NUMBER ? input->number.bytes
+                                                          : tile.data[input->index] + x * steps[i];
+        inputs[i] = steps[i] == 0 ? constants[i] : own;
+        if (steps[i] != 0 || spread[i] == own) continue;
+        lt_cpu_repeat(input->dtype, constants[i], spread[i] = own, strip);
       }
       lt_cpu_run(map->op, map->dtype, tile.data[0] + x * lt_dtype_size(map->produced), inputs,
                  lt_min(strip, tile.shape[0] - x));
     }
   }
+}
+
+/* Whether it is one step with no casts, over long rows that are packed or constant. */
+static bool needs_no_buffer(const lt_plan *plan, const lt_program *program) {
+  const lt_step *map = program->steps;
+  const lt_operand *target = &plan->operands[0];
+  int64_t row = plan->shape[1] == 1 ? INT64_MAX : plan->shape[0] * lt_dtype_size(map->dtype);
+  bool holds = program->count == 1 && row >= LONG_ROW_BYTES && map->produced == map->rounded &&
+               map->rounded == target->dtype && target->strides[0] == lt_dtype_size(target->dtype);
+  for (int i = 0; holds && i < lt_ops[map->op].arity; i++) {
+    const lt_input *input = &map->inputs[i];
+    if (input->origin == LT_FROM_NUMBER) continue;
+    const lt_operand *operand = &plan->operands[input->index];
+    holds = operand->dtype == input->rounded && input->rounded == input->dtype &&
+            (operand->strides[0] == 0 ? row >= STRIP_BYTES
+                                      : operand->strides[0] == lt_dtype_size(input->dtype));
+  }
+  return holds;
 }
 
 /* Each step goes over the rows where they lie. */
@@ -160,21 +177,21 @@ lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) 
     lt_share_tiles(&t.tiling, grain / 2, map_short_rows, &t);
     return LT_OK;
   }
-  lt_schedule_init(&t.schedule, plan, program, false);
+  uint32_t streamed = 0;
   for (int n = 0; n < program->count; n++) {
     int target = program->steps[n].target;
-    if (target != LT_NO_TARGET && is_worth_streaming(plan, target))
-      t.schedule.streamed |= 1U << target;
+    if (target != LT_NO_TARGET && is_worth_streaming(plan, target)) streamed |= 1U << target;
   }
-  lt_area line = {plan->shape[0], 1};
-  lt_grid target = {NULL, plan->operands[0].strides[0], 0};
-  bool is_unbuffered = !t.schedule.streamed && line.width >= t.schedule.numel / 16 &&
-                       lt_schedule_reads_directly(&t.schedule, line) &&
-                       lt_grid_is_direct(target, line, route_out(plan, t.map));
-  if (is_unbuffered || lt_schedule_is_one_chain(&t.schedule))
+  if (!streamed && needs_no_buffer(plan, program)) {
+    lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
+    lt_share_tiles(&t.tiling, grain, map_unbuffered, &t);
+    return LT_OK;
+  }
+  lt_schedule_init(&t.schedule, plan, program, false);
+  t.schedule.streamed = streamed;
+  if (lt_schedule_is_one_chain(&t.schedule))
     lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
   else lt_cut_tiles(&t.tiling, plan, t.schedule.numel);
-  lt_share_tiles(&t.tiling, is_unbuffered || program->count > 1 ? grain : grain / 2,
-                 is_unbuffered ? map_unbuffered : map_tiles, &t);
+  lt_share_tiles(&t.tiling, program->count > 1 ? grain : grain / 2, map_tiles, &t);
   return LT_OK;
 }
