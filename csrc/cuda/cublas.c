@@ -51,7 +51,7 @@ static void try_to_load(void) {
 /* Of threads that race here, one has its handle kept. */
 static lt_status create_handle(lt_context *ctx, lt_device device) {
   cublasHandle_t handle;
-  LT_TRY(CUBLAS(ctx, Create_v2, &handle));
+  LT_TRY(check(ctx, "cublasCreate_v2", LT_RELAXED(cublas.Create_v2(&handle))));
   /* The default leaves TF32 off. */
   lt_status status = CUBLAS(ctx, SetMathMode, handle,
                             CUBLAS_DEFAULT_MATH | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION);
@@ -62,7 +62,7 @@ static lt_status create_handle(lt_context *ctx, lt_device device) {
     devices[device].has_stream = false;
   }
   lt_unlock(LT_LOCK_GPU);
-  if (!is_kept) cublas.Destroy_v2(handle);
+  if (!is_kept) LT_RELAXED(cublas.Destroy_v2(handle));
   return status;
 }
 
@@ -118,7 +118,7 @@ void lt_cublas_go_idle(void) {
     lt_lock(LT_LOCK_GPU);
     cublasHandle_t handle = atomic_exchange(&devices[device].handle, NULL);
     lt_unlock(LT_LOCK_GPU);
-    if (handle) cublas.Destroy_v2(handle); /* this waits for the device */
+    if (handle) LT_RELAXED(cublas.Destroy_v2(handle)); /* this waits for the device */
     lt_gpu_leave();
   }
 }

@@ -34,6 +34,19 @@ void lt_driver_explain(lt_context *ctx, const char *function, CUresult result) {
                                       : "");
 }
 
+static _Thread_local CUstreamCaptureMode hosts_mode;
+
+void lt_driver_relax(void) {
+  hosts_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+  lt_cu.ThreadExchangeStreamCaptureMode(&hosts_mode);
+}
+
+int lt_driver_restore(int result) {
+  if (hosts_mode != CU_STREAM_CAPTURE_MODE_RELAXED)
+    lt_cu.ThreadExchangeStreamCaptureMode(&hosts_mode);
+  return result;
+}
+
 static lt_status too_old(lt_context *ctx, const char *function) {
   return lt_fail(ctx, LT_ERROR_DEVICE,
                  "the NVIDIA driver does not offer %s: it must support CUDA 12.0 or later",

@@ -60,6 +60,7 @@ typedef CUresult(CUDAAPI *PFN_cuGraphicsGLRegisterImage_v3000)(CUgraphicsResourc
   X(StreamQuery, 2000)                                                                             \
   X(StreamGetCtx, 9020)                                                                            \
   X(StreamIsCapturing, 10000)                                                                      \
+  X(ThreadExchangeStreamCaptureMode, 10010)                                                        \
   X(StreamBeginCapture, 10010)                                                                     \
   X(StreamEndCapture, 10000)                                                                       \
   X(GraphInstantiateWithFlags, 11040)                                                              \
@@ -100,6 +101,17 @@ static inline lt_status lt_driver_check(lt_context *ctx, const char *function, C
 }
 
 #define LT_CU(ctx, name, ...) lt_driver_check(ctx, "cu" #name, lt_cu.name(__VA_ARGS__))
+
+/* While the host captures a graph, on any thread, CUDA by default answers a call that allocates,
+ * frees, loads or waits by ending that capture. Such calls go through these. */
+#define LT_RELAXED(call) (lt_driver_relax(), lt_driver_restore(call))
+#define LT_CU_RELAXED(ctx, name, ...)                                                              \
+  lt_driver_check(ctx, "cu" #name, LT_RELAXED(lt_cu.name(__VA_ARGS__)))
+
+void lt_driver_relax(void);
+
+/* Gives `result` back. */
+int lt_driver_restore(int result);
 
 static inline CUdeviceptr lt_device_pointer(const void *data) { return (uintptr_t)data; }
 

@@ -16,7 +16,8 @@ static lt_status record_next(lt_context *ctx, lt_queue *queue) {
   lt_mark *next = &queue->marks[(queue->recorded + 1) % LT_RING];
   if (!next->event) {
     LT_TRY(LT_CU(ctx, EventCreate, &next->event, CU_EVENT_DISABLE_TIMING));
-  } else if (next->number > queue->passed && lt_cu.EventQuery(next->event) == CUDA_SUCCESS) {
+  } else if (next->number > queue->passed &&
+             LT_RELAXED(lt_cu.EventQuery(next->event)) == CUDA_SUCCESS) {
     note_passed(queue, next->number);
   }
   LT_TRY(LT_CU(ctx, EventRecord, next->event, queue->stream));
@@ -67,7 +68,7 @@ static lt_status reach_mark(lt_context *ctx, lt_fence fence, bool blocks) {
   lt_queue *queue = lt_queue_of(fence);
   /* An event that has only just been recorded may not have been reached, even on an idle stream. */
   if (!blocks && lt_fence_number(fence) > queue->recorded && queue->kind != LT_QUEUE_CLOSED &&
-      lt_cu.StreamQuery(queue->stream) == CUDA_SUCCESS) {
+      LT_RELAXED(lt_cu.StreamQuery(queue->stream)) == CUDA_SUCCESS) {
     lt_queue_note_idle(queue);
   }
   lt_mark found;
@@ -75,7 +76,7 @@ static lt_status reach_mark(lt_context *ctx, lt_fence fence, bool blocks) {
   if (!found.event) return LT_OK;
   queue->waiters++;
   lt_unlock(LT_LOCK_GPU);
-  CUresult result = (blocks ? lt_cu.EventSynchronize : lt_cu.EventQuery)(found.event);
+  CUresult result = LT_RELAXED((blocks ? lt_cu.EventSynchronize : lt_cu.EventQuery)(found.event));
   if (result == CUDA_SUCCESS) note_passed(queue, found.number);
   lt_lock(LT_LOCK_GPU);
   queue->waiters--;

@@ -43,7 +43,7 @@ static bool end_registration(lt_graphics *graphics) {
                         : CUDA_SUCCESS;
   if (result != CUDA_ERROR_INVALID_GRAPHICS_CONTEXT) {
     graphics->is_mapped = false;
-    result = lt_cu.GraphicsUnregisterResource(graphics->resource);
+    result = LT_RELAXED(lt_cu.GraphicsUnregisterResource(graphics->resource));
   }
   lt_gpu_leave();
   return result != CUDA_ERROR_INVALID_GRAPHICS_CONTEXT;
@@ -110,8 +110,9 @@ lt_status lt_gl_unmap(lt_context *ctx, lt_graphics *graphics, CUstream stream) {
 static lt_status register_object(lt_context *ctx, lt_graphics_kind kind, uint32_t id,
                                  CUgraphicsResource *out) {
   bool is_buffer = kind == LT_GL_BUFFER;
-  CUresult result = is_buffer ? lt_cu.GraphicsGLRegisterBuffer(out, id, 0)
-                              : lt_cu.GraphicsGLRegisterImage(out, id, GL_TEXTURE_2D, 0);
+  CUresult result = is_buffer
+                        ? LT_RELAXED(lt_cu.GraphicsGLRegisterBuffer(out, id, 0))
+                        : LT_RELAXED(lt_cu.GraphicsGLRegisterImage(out, id, GL_TEXTURE_2D, 0));
   if (result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_HANDLE) {
     return lt_refuse(ctx, "%" PRIu32 " is not %s of the current OpenGL context", id,
                      is_buffer ? "a buffer with data"

@@ -20,7 +20,7 @@ static lt_status acquire_device(lt_context *ctx, const lt_pool *pool, int64_t ca
                                 lt_block *out) {
   CUdeviceptr address = 0;
   LT_TRY(lt_gpu_enter(ctx, pool->device));
-  lt_status status = LT_CU(ctx, MemAlloc, &address, (size_t)capacity);
+  lt_status status = LT_CU_RELAXED(ctx, MemAlloc, &address, (size_t)capacity);
   lt_gpu_leave();
   out->data = (char *)(uintptr_t)address;
   return explain_exhaustion(ctx, status, lt_device_text(pool->device).chars, capacity);
@@ -35,8 +35,8 @@ typedef struct allocation {
 static void free_allocation(void *argument) {
   const allocation *a = argument;
   if (lt_gpu_enter(NULL, a->device == LT_CPU ? lt_gpu_any() : a->device) != LT_OK) return;
-  if (a->device == LT_CPU) lt_cu.MemFreeHost(a->data);
-  else lt_cu.MemFree(lt_device_pointer(a->data));
+  if (a->device == LT_CPU) LT_RELAXED(lt_cu.MemFreeHost(a->data));
+  else LT_RELAXED(lt_cu.MemFree(lt_device_pointer(a->data)));
   lt_gpu_leave();
 }
 
@@ -58,7 +58,8 @@ static lt_status acquire_pinned(lt_context *ctx, const lt_pool *pool, int64_t ca
   (void)pool;
   void *data = NULL;
   LT_TRY(lt_gpu_enter(ctx, lt_gpu_any()));
-  lt_status status = LT_CU(ctx, MemHostAlloc, &data, (size_t)capacity, CU_MEMHOSTALLOC_PORTABLE);
+  lt_status status =
+      LT_CU_RELAXED(ctx, MemHostAlloc, &data, (size_t)capacity, CU_MEMHOSTALLOC_PORTABLE);
   lt_gpu_leave();
   out->data = data;
   out->pin = LT_PIN_DRIVER;
@@ -75,7 +76,7 @@ lt_pool *lt_gpu_pinned_pool(void) {
 lt_status lt_gpu_register(lt_context *ctx, void *data, int64_t nbytes, bool is_readonly) {
   LT_TRY(lt_gpu_enter(ctx, lt_gpu_any()));
   unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | (is_readonly ? CU_MEMHOSTREGISTER_READ_ONLY : 0);
-  CUresult result = lt_cu.MemHostRegister(data, (size_t)nbytes, flags);
+  CUresult result = LT_RELAXED(lt_cu.MemHostRegister(data, (size_t)nbytes, flags));
   lt_gpu_leave();
   switch (result) {
   case CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED:
@@ -88,7 +89,7 @@ lt_status lt_gpu_register(lt_context *ctx, void *data, int64_t nbytes, bool is_r
 
 void lt_gpu_unregister(void *data) {
   if (lt_gpu_enter(NULL, lt_gpu_any()) != LT_OK) return;
-  lt_cu.MemHostUnregister(data);
+  LT_RELAXED(lt_cu.MemHostUnregister(data));
   lt_gpu_leave();
 }
 

@@ -12,7 +12,7 @@ static lt_status out_of_memory(lt_context *ctx) {
 
 static lt_status load_image(lt_context *ctx, lt_device device, const char *image, CUmodule *out) {
   LT_TRY(lt_gpu_enter(ctx, device));
-  lt_status status = LT_CU(ctx, ModuleLoadData, out, image);
+  lt_status status = LT_CU_RELAXED(ctx, ModuleLoadData, out, image);
   lt_gpu_leave();
   return status;
 }

@@ -60,7 +60,8 @@ static CUevent last_event(const lt_queue *queue) {
 
 /* The last resort: it waits, and the events of another device have to go. */
 static lt_status take_over(lt_context *ctx, lt_queue *queue, lt_device device) {
-  if (queue->passed < queue->recorded) LT_TRY(LT_CU(ctx, EventSynchronize, last_event(queue)));
+  if (queue->passed < queue->recorded)
+    LT_TRY(LT_CU_RELAXED(ctx, EventSynchronize, last_event(queue)));
   lt_queue_note_idle(queue);
   if (queue->device != device) lt_queue_destroy_events(queue);
   queue->device = device;
@@ -77,7 +78,7 @@ static lt_status find_room(lt_context *ctx, lt_device device, lt_queue **out) {
     if (!spare) spare = *out;
     if ((*out)->device != device) continue;
     if ((*out)->passed == (*out)->recorded) return LT_OK;
-    if (lt_cu.EventQuery(last_event(*out)) == CUDA_SUCCESS) return LT_OK;
+    if (LT_RELAXED(lt_cu.EventQuery(last_event(*out))) == CUDA_SUCCESS) return LT_OK;
   }
   *out = slot < LT_MAX_QUEUES ? calloc(1, sizeof **out) : spare;
   if (!*out && slot < LT_MAX_QUEUES) {

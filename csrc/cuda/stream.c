@@ -123,7 +123,8 @@ lt_status lt_stream_reach(lt_context *ctx, lt_stream stream, bool *is_done) {
   lt_queue *queue;
   LT_TRY(lt_check_not_capturing(ctx, "querying a stream"));
   LT_TRY(lt_queue_begin_on(ctx, stream, &queue));
-  lt_status status = read_answer(ctx, "cuStreamQuery", lt_cu.StreamQuery(queue->stream), is_done);
+  lt_status status =
+      read_answer(ctx, "cuStreamQuery", LT_RELAXED(lt_cu.StreamQuery(queue->stream)), is_done);
   if (*is_done) lt_queue_note_idle(queue);
   lt_queue_end();
   return status;
@@ -159,9 +160,9 @@ lt_status lt_event_reach(lt_context *ctx, const lt_event *event, bool *is_done) 
   if (is_done) *is_done = true;
   if (!event->handle) return LT_OK;
   LT_TRY(lt_gpu_enter(ctx, event->device));
-  lt_status status =
-      is_done ? read_answer(ctx, "cuEventQuery", lt_cu.EventQuery(event->handle), is_done)
-              : LT_CU(ctx, EventSynchronize, event->handle);
+  lt_status status = is_done ? read_answer(ctx, "cuEventQuery",
+                                           LT_RELAXED(lt_cu.EventQuery(event->handle)), is_done)
+                             : LT_CU_RELAXED(ctx, EventSynchronize, event->handle);
   lt_gpu_leave();
   return status;
 }
@@ -189,7 +190,7 @@ lt_status lt_event_elapsed(lt_context *ctx, const lt_event *start, const lt_even
   LT_TRY(lt_event_reach(ctx, stop, NULL));
   LT_TRY(lt_gpu_enter(ctx, start->device));
   float elapsed = 0;
-  lt_status status = LT_CU(ctx, EventElapsedTime, &elapsed, start->handle, stop->handle);
+  lt_status status = LT_CU_RELAXED(ctx, EventElapsedTime, &elapsed, start->handle, stop->handle);
   lt_gpu_leave();
   *milliseconds = elapsed;
   return status;

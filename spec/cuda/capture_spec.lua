@@ -162,3 +162,31 @@ gpu.describe("tostring during a capture", function()
     assert.is_nil(message:find("format.lua", 1, true))
   end)
 end)
+
+gpu.describe("while the host captures in global mode on another thread", function()
+  gpu.it_on_double(
+    "a script allocates, compiles, waits and frees, and the capture goes on",
+    function()
+      local stream = gpu.host_stream "non_blocking"
+      foreign.begin_capture(stream, "global")
+      local total, mode
+      foreign.on_thread(function()
+        lt.scope(function()
+          local host = lt.ones({ 300, 301 }, { pinned = true })
+          local x = host:cuda():add(lt.ones(301):pin_memory_():cuda()):erf():ceil()
+          total = x:matmul(x:t()):cpu():get(1, 1)
+          local event, own = cuda.event():record(), cuda.stream()
+          event:query()
+          event:synchronize()
+          own:query()
+          own:synchronize()
+        end)
+        lt.empty_cache()
+        mode = foreign.exchange_capture_mode "global"
+      end)
+      local status = foreign.capture_status(stream)
+      foreign.destroy_graph(foreign.end_capture(stream))
+      assert.same({ "active", 301, "global" }, { status, total, mode })
+    end
+  )
+end)
