@@ -1,4 +1,4 @@
-.PHONY: test spec-modules sanitized-spec-modules mutant differential-cases
+.PHONY: test spec-modules sanitized-spec-modules mutant crowded differential-cases
 
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted lua-dkjson locales g++ binutils
 TEST_PACKAGES += luarocks git zip zlib1g-dev libopenblas0-pthread love neovim curl
@@ -56,6 +56,18 @@ $(BUILD)/mutant/storage.o: $(BUILD)/mutant/storage.c $(BUILD)/objects/core/stora
 	$(COMPILE) -Wno-unused-parameter -c $< -o $@
 
 $(BUILD)/mutant/luatensor/core.so: $(BUILD)/mutant/storage.o $(BIND_OBJECTS) $(filter-out %/core/storage.o,$(CORE_OBJECTS)) \
+  $(BUILD)/exports.map
+	@mkdir -p $(@D)
+	$(LINK_MODULE)
+
+# The module with room for few kernels, since filling the real table takes minutes.
+crowded: $(BUILD)/crowded/luatensor/core.so
+
+$(BUILD)/crowded/kernel.o: csrc/cuda/kernel.c $(BUILD)/objects/cuda/kernel.o
+	@mkdir -p $(@D)
+	$(COMPILE) $(CUDA_CFLAGS) -DMOST_KERNELS=8 -c $< -o $@
+
+$(BUILD)/crowded/luatensor/core.so: $(BUILD)/crowded/kernel.o $(BIND_OBJECTS) $(filter-out %/cuda/kernel.o,$(CORE_OBJECTS)) \
   $(BUILD)/exports.map
 	@mkdir -p $(@D)
 	$(LINK_MODULE)

@@ -212,6 +212,18 @@ describe("copy_", function()
     assert.same({ 2, 1 }, { t:get(32, 64), t:get(33, 1) })
   end)
 
+  it("moves a long run whole, and no more, however its two ends are aligned", function()
+    local source = lt.randint(1, 255, { 5000 }, { dtype = "uint8" })
+    for skew = 0, 65 do
+      local target, length = lt.zeros({ 5200 }, { dtype = "uint8" }), 4200 + 3 * skew
+      target:narrow(1, 1 + skew, length):copy_(source:narrow(1, 2, length))
+      local expected = ("\0"):rep(skew)
+        .. source:tobytes():sub(2, 1 + length)
+        .. ("\0"):rep(5200 - skew - length)
+      assert.is_true(expected == target:tobytes(), "skew " .. skew)
+    end
+  end)
+
   describe("between overlapping views", function()
     it("shifts in either direction, reverses, transposes and broadcasts", function()
       local t = lt.range(1, 5)

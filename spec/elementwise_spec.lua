@@ -365,6 +365,75 @@ describe("a value's bits", function()
   end)
 end)
 
+describe("an op over many bytes, which may be a lookup,", function()
+  -- Pieces this small are always computed.
+  local function in_pieces(fn, image)
+    local pieces = image:split(1)
+    for i, piece in ipairs(pieces) do
+      pieces[i] = fn(piece)
+    end
+    return lt.cat(pieces)
+  end
+
+  for dtype in words "uint8 int8 bool" do
+    it("gives what it does for few of " .. dtype, function()
+      lt.manual_seed(3)
+      for channels = 1, 5 do
+        local bytes = lt.randint(0, 255, { 37, 131, channels }, { dtype = "uint8" })
+        local image = dtype == "bool" and bytes:gt(99) or bytes:view(dtype)
+        local mean, std = lt.rand(channels), lt.rand(channels)
+        local function normalise(t)
+          return (t:to "float32" / 255 - mean) / std
+        end
+        -- stylua: ignore
+        for i, fn in ipairs {
+          lt.sin,
+          normalise,
+          function(t) return normalise(t):permute(1, 3, 2):contiguous() end,
+          function(t) return normalise(t:flip(2)):sigmoid():to "float16" end,
+          function(t) return normalise(t:slice(2, 1, -1, 2)):to("float64"):exp() end,
+          function(t) return ((t:to "float32" / 255):abs() ^ 2.2 * 255):to "uint8" end,
+          function(t) return normalise(t):tanh() + t:flip(2) end,
+        } do
+          local expected, context = in_pieces(fn, image):tobytes(), channels .. " channels, case " .. i
+          assert.is_true(expected == fn(image):tobytes(), context)
+          assert.is_true(expected == lt.fuse(fn)(image):tobytes(), context)
+        end
+        local planes = lt.fuse(function()
+          return normalise(image):permute(3, 1, 2):contiguous()
+        end)()
+        assert_same_bits(in_pieces(normalise, image), planes:permute(2, 3, 1))
+      end
+    end)
+  end
+
+  it("may write over them, or between the fields of records", function()
+    local image = lt.randint(0, 255, { 90, 70, 4 }, { dtype = "uint8" })
+    local function brighten(t)
+      local colour = t:narrow(3, 1, 3)
+      colour:copy_((colour / 255) ^ 0.45 * 255)
+      return t
+    end
+    assert_same_bits(in_pieces(brighten, image:clone()), lt.fuse(brighten)(image))
+  end)
+end)
+
+describe("a column that is broadcast along long rows", function()
+  it("acts as its copies do, on either side and in place", function()
+    for _, width in ipairs { 511, 512, 1300, 9001 } do
+      local rows, column = lt.rand(7, width), lt.rand(7, 2):narrow(2, 2, 1)
+      local copies = column:expand(7, width):contiguous()
+      assert_same_bits(copies - rows, column - rows)
+      assert_same_bits(rows:clamp(copies, 0.9), rows:clamp(column, 0.9))
+      assert_same_bits(
+        lt.where(copies:lt(0.5), rows, copies),
+        lt.where(column:lt(0.5), rows, column)
+      )
+      assert_same_bits(rows:pow(copies), rows:pow_(column))
+    end
+  end)
+end)
+
 describe("a result too large for the caches", function()
   it("is written whole, from an odd address, and nothing beside it is", function()
     local count, bytes = 2 ^ 25 + 21, { dtype = "uint8" }

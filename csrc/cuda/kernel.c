@@ -7,7 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#ifndef MOST_KERNELS
 #define MOST_KERNELS 1024
+#endif
 
 typedef struct entry {
   lt_kernel kernel; /* first */
@@ -80,7 +82,7 @@ static void unload(entry *chain) {
     if (e->kernel.module.handle && lt_gpu_enter(NULL, device) == LT_OK) {
       if (e->last_use && !is_drained[device])
         must_stay = !(is_drained[device] = await_launches(device));
-      if (!must_stay) lt_cu.ModuleUnload(e->kernel.module.handle);
+      if (!must_stay) LT_RELAXED(lt_cu.ModuleUnload(e->kernel.module.handle));
       lt_gpu_leave();
     }
     if (must_stay) {
