@@ -92,8 +92,9 @@ inline void ltl_discard_link(ltl_state *state, ltl_link *link) {
 }
 
 void ltl_attach_beside(lua_State *L, ltl_handle *h, int parent, const ltl_handle *parent_handle) {
-  ltl_attach(h, parent_handle->link);
-  if (h->link->is_anchored) ltl_anchor_inherit(L, h, parent);
+  ltl_link *link = parent_handle->link;
+  ltl_attach(h, link);
+  if (link->is_anchored) ltl_anchor_inherit(L, h, parent);
 }
 
 ltl_handle *ltl_push_view(lua_State *L, int parent, const ltl_handle *parent_handle,
@@ -119,18 +120,22 @@ inline ltl_link *ltl_detach(ltl_handle *h) {
   return link;
 }
 
+/* These two stand apart, so that the release of a view has no registers to save. */
+LT_NOINLINE static void settle_anchored(lua_State *L, int index, ltl_link *link) {
+  ltl_get_user_value(L, index);
+  ltl_anchor_settle(L, link);
+}
+
+LT_NOINLINE static void end_link(lua_State *L, ltl_state *state, ltl_link *link) {
+  bool may_end_a_lease = link->came_from_share;
+  ltl_discard_link(state, link);
+  if (may_end_a_lease) ltl_anchors_poll(L, state);
+}
+
 void ltl_release(lua_State *L, int index, ltl_handle *h) {
   ltl_link *link = ltl_detach(h);
-  if (!link) return;
-  ltl_state *state = h->state;
-  if (link->is_anchored) {
-    ltl_get_user_value(L, index);
-    ltl_anchor_settle(L, link);
-  } else if (link->handles == 0) {
-    bool may_end_a_lease = link->came_from_share;
-    ltl_discard_link(state, link);
-    if (may_end_a_lease) ltl_anchors_poll(L, state);
-  }
+  if (link && link->is_anchored) settle_anchored(L, index, link);
+  else if (link && link->handles == 0) end_link(L, h->state, link);
 }
 
 void ltl_check_result(lua_State *L, int index, lt_status status) {

@@ -121,7 +121,7 @@ LT_INLINE void ltl_unpack(const ltl_handle *h, lt_tensor *t) {
 
 /* The layout in `t` stays safe to use whatever Lua does next, but its storage only for as long as
  * the handle is live. */
-static inline ltl_handle *ltl_check_tensor(lua_State *L, int index, lt_tensor *t) {
+LT_INLINE ltl_handle *ltl_check_tensor(lua_State *L, int index, lt_tensor *t) {
   ltl_handle *h = ltl_check(L, index, LTL_TENSOR);
   ltl_unpack(h, t);
   return h;
@@ -166,9 +166,9 @@ static inline ltl_link *ltl_new_link(ltl_state *state) {
 void ltl_discard_link(ltl_state *state, ltl_link *link);
 
 static inline void ltl_attach(ltl_handle *h, ltl_link *link) {
-  link->handles++;
   h->link = link;
   h->seal = ltl_seal_of(h, (ltl_kind)h->kind);
+  link->handles++;
 }
 
 /* Makes the handle dead. Gives the link that it was counted on, if any, for the caller to settle.

@@ -63,6 +63,12 @@ static lt_memory_stats add_up(lt_device device) {
   return stats;
 }
 
+LT_NOINLINE static void lock_and_hand_over(lt_context *ctx, lt_device device) {
+  lt_lock(LT_LOCK_BUDGET);
+  hand_over(ctx, device);
+  lt_unlock(LT_LOCK_BUDGET);
+}
+
 LT_INLINE void count(lt_context *ctx, lt_device device, int64_t nbytes, int storages) {
   lt_tally *tally = tally_of(ctx, device);
   if (!tally) {
@@ -73,10 +79,7 @@ LT_INLINE void count(lt_context *ctx, lt_device device, int64_t nbytes, int stor
   nbytes += tally->allocated;
   atomic_store_explicit(&tally->allocated, nbytes, memory_order_relaxed);
   atomic_store_explicit(&tally->storages, tally->storages + storages, memory_order_relaxed);
-  if (lt_abs(nbytes) <= TALLY_BYTES) return;
-  lt_lock(LT_LOCK_BUDGET);
-  hand_over(ctx, device);
-  lt_unlock(LT_LOCK_BUDGET);
+  if (lt_abs(nbytes) > TALLY_BYTES) lock_and_hand_over(ctx, device);
 }
 
 LT_NOINLINE static lt_status charge_within(lt_context *ctx, lt_device device, int64_t nbytes,
@@ -105,18 +108,22 @@ void lt_budget_refund(lt_context *ctx, lt_device device, int64_t nbytes, int sto
   count(ctx, device, -nbytes, -storages);
 }
 
+LT_NOINLINE static void trim_caches(lt_device device) {
+  lt_pools_trim(device, limit_of(budget_of(device)) - lt_budget_stats(device).allocated);
+}
+
 void lt_budget_confirm(lt_context *ctx, lt_device device) {
   budget *b = budget_of(device);
   const lt_tally *tally = tally_of(ctx, device);
   int64_t allocated = b->allocated + (tally ? tally->allocated : 0);
-  int64_t peak = b->peak, limit = limit_of(b);
+  int64_t peak = b->peak;
   while (allocated > peak && !atomic_compare_exchange_weak(&b->peak, &peak, allocated)) continue;
-  if (limit != LT_NO_LIMIT) lt_pools_trim(device, limit - lt_budget_stats(device).allocated);
+  if (limit_of(b) != LT_NO_LIMIT) trim_caches(device);
 }
 
 void lt_budget_set_limit(lt_device device, int64_t nbytes) {
   budget_of(device)->below_no_limit = LT_NO_LIMIT - nbytes;
-  if (nbytes != LT_NO_LIMIT) lt_pools_trim(device, nbytes - lt_budget_stats(device).allocated);
+  if (nbytes != LT_NO_LIMIT) trim_caches(device);
 }
 
 lt_memory_stats lt_budget_stats(lt_device device) {

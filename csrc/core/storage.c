@@ -40,7 +40,7 @@ void lt_storage_return_memory(lt_storage *storage) {
   }
 }
 
-static void release_memory(lt_context *ctx, lt_storage *storage) {
+LT_INLINE void release_memory(lt_context *ctx, lt_storage *storage) {
   if (storage->site) lt_site_forget(storage->site);
   if (storage->is_deferred) return;
   if (!storage->has_inline_data || storage->is_pinned_in_place || storage->uses.latest) {
