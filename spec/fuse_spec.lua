@@ -383,6 +383,30 @@ describe("lt.fuse", function()
     assert.same({ "true\n", 0 }, { output, status })
   end)
 
+  it("gives the same whether its first updates run at once or wait", function()
+    local function update(a, b)
+      local before = a:add_(b):mul(2)
+      for _ = 1, 4 do
+        a:mul_(0.5):add_(b)
+        b:sub(a, { out = b })
+      end
+      return before
+    end
+    for _, count in ipairs { 10, 9000, 40000, 70000 } do
+      for _, fn in ipairs {
+        update,
+        function(a, b)
+          return update(a:sub_(b):abs_(), b:add_(1))
+        end,
+      } do
+        local a, b = lt.rand(count), lt.rand(count)
+        local eager_a, eager_b = a:clone(), b:clone()
+        assert.is_true(lt.fuse(fn)(a, b):equal(fn(eager_a, eager_b)))
+        assert.is_true(a:equal(eager_a) and b:equal(eager_b))
+      end
+    end
+  end)
+
   it("passes values from step to step over the short rows of an interleaved buffer", function()
     local function update(vertices)
       local position, velocity = vertices:narrow(2, 1, 3), vertices:narrow(2, 4, 3)

@@ -121,8 +121,8 @@ static void attach_deferred(lua_State *L, ltl_handle *h, lt_pool *pool, int64_t 
   ltl_attach(h, link);
 }
 
-static bool is_deferred(lua_State *L, ltl_state *state, const ltl_placement *placement,
-                        int64_t nbytes) {
+LT_INLINE bool is_deferred(lua_State *L, ltl_state *state, const ltl_placement *placement,
+                           int64_t nbytes) {
   return placement->may_be_deferred && ltl_is_fusing(L, state) && nbytes > 0 &&
          !placement->is_pinned && !placement->allocator;
 }

@@ -2,24 +2,21 @@
 
 #include "bind/tables.h"
 
-LT_INLINE lt_tensor *add_tensor(ltl_call *call, const ltl_handle *h) {
+lt_tensor *ltl_call_found(ltl_call *call, int index, ltl_handle *found) {
+  const ltl_handle *h =
+      ltl_check_found(call->L, index, LTL_TENSOR, found && ltl_is_live(found) ? found : NULL);
   lt_tensor *t = &call->tensors[call->count];
   call->handles[call->count++] = h;
   ltl_unpack(h, t);
   return t;
 }
 
-lt_tensor *ltl_call_tensor(ltl_call *call, int index) {
-  return add_tensor(call, ltl_check(call->L, index, LTL_TENSOR));
-}
-
 lt_argument ltl_call_argument(ltl_call *call, int index) {
   lt_argument argument = {NULL, {0}};
-  ltl_handle *live = ltl_to_live(call->L, index, LTL_TENSOR);
-  if (live) {
-    argument.tensor = add_tensor(call, ltl_check_found(call->L, index, LTL_TENSOR, live));
+  ltl_handle *h = ltl_to_handle(call->L, index, LTL_TENSOR);
+  if (h) {
+    argument.tensor = ltl_call_found(call, index, h);
   } else if (!ltl_to_scalar(call->L, index, &argument.number)) {
-    if (ltl_to_handle(call->L, index, LTL_TENSOR)) ltl_check(call->L, index, LTL_TENSOR);
     ltl_raise(call->L, "expected a tensor or a number, got %s", ltl_describe(call->L, index).chars);
   }
   return argument;

@@ -23,9 +23,14 @@ static inline void ltl_call_begin(ltl_call *call, lua_State *L) {
   call->count = call->made_count = 0;
 }
 
+/* ltl_call_tensor, where the handle at `index` may have been found already. */
+lt_tensor *ltl_call_found(ltl_call *call, int index, ltl_handle *found);
+
 /* The layout lasts as long as the call. Its storage may be touched only by LTL_RUN, or right after
  * ltl_call_check. */
-lt_tensor *ltl_call_tensor(ltl_call *call, int index);
+static inline lt_tensor *ltl_call_tensor(ltl_call *call, int index) {
+  return ltl_call_found(call, index, ltl_to_live(call->L, index, LTL_TENSOR));
+}
 
 /* A tensor or a number. */
 lt_argument ltl_call_argument(ltl_call *call, int index);

@@ -18,11 +18,13 @@ LT_INLINE bool to_plain_operands(lua_State *L, int arity, ltl_operands *out) {
   return true;
 }
 
-/* Only a call from Lua knows its coroutine, and can show its operands to a capture. */
-LT_INLINE bool needs_full_call(const ltl_handle *target) {
-  const ltl_state *state = target->state;
-  return state->recordings ||
-         (state->stream_choices && lt_storage_device(target->link->storage) != LT_CPU);
+/* Recording needs the coroutine, and a capture must be shown the operands. */
+LT_INLINE bool must_be_recorded(const ltl_handle *target) {
+  ltl_state *state = target->state;
+  if (!state->recordings) return false;
+  lt_tensor t;
+  ltl_unpack(target, &t);
+  return !lt_fusion_lets_pass(&state->ctx, lt_tensor_device(&t), lt_tensor_nbytes(&t));
 }
 
 static bool run_in_core(lt_op op, const ltl_operands *operands, ltl_handle *target) {
@@ -48,20 +50,16 @@ static bool run_in_core(lt_op op, const ltl_operands *operands, ltl_handle *targ
 }
 
 LT_INLINE bool run_into(lt_op op, const ltl_operands *operands, ltl_handle *target) {
-  return ltl_quick_map(op, operands, target) ||
-         (operands->handles[0] && !needs_full_call(target) && run_in_core(op, operands, target));
+  return !must_be_recorded(target) &&
+         (ltl_quick_map(op, operands, target) || run_in_core(op, operands, target));
 }
 
-static bool run_quickly(lua_State *L, lt_op op, int out) {
-  ltl_operands operands;
-  int arity = lt_ops[op].arity;
-  if (!(arity == 2 ? to_plain_operands(L, 2, &operands) : to_plain_operands(L, arity, &operands)))
-    return false;
-  if (out == NEW) return ltl_push_quick_map(L, op, &operands);
-  ltl_handle *target = out == IN_PLACE ? operands.handles[0] : ltl_to_live(L, out, LTL_TENSOR);
-  if (!target) return false;
+LT_INLINE bool run_quickly(lua_State *L, lt_op op, const ltl_operands *operands, int out) {
+  if (out == NEW) return ltl_push_quick_map(L, op, operands);
+  ltl_handle *target = out == IN_PLACE ? operands->handles[0] : ltl_to_live(L, out, LTL_TENSOR);
+  if (!target || (!operands->handles[0] && !operands->handles[1])) return false;
   ltl_select_streams(L, target->state);
-  bool is_done = run_into(op, &operands, target);
+  bool is_done = run_into(op, operands, target);
   if (is_done) lua_pushvalue(L, out);
   return is_done;
 }
@@ -79,13 +77,27 @@ static int run(ltl_call *call, lt_op op, const lt_argument *arguments, int out) 
   return 1;
 }
 
-LT_NOINLINE static int run_slowly(lua_State *L, lt_op op, int out) {
+/* `plain` is NULL if the arguments are yet to be read. */
+LT_NOINLINE static int run_slowly(lua_State *L, lt_op op, const ltl_operands *plain, int out) {
   ltl_call call;
   ltl_call_begin(&call, L);
   lt_argument arguments[LT_MAX_INPUTS];
-  for (int i = 0; i < lt_ops[op].arity; i++) arguments[i] = ltl_call_argument(&call, i + 1);
+  for (int i = 0, arity = lt_ops[op].arity; i < arity; i++) {
+    arguments[i] = !plain              ? ltl_call_argument(&call, i + 1)
+                   : plain->handles[i] ? LT_TENSOR(ltl_call_found(&call, i + 1, plain->handles[i]))
+                                       : (lt_argument){.number = plain->numbers[i]};
+  }
   if (call.count == 0) ltl_check(L, 1, LTL_TENSOR);
   return run(&call, op, arguments, out);
+}
+
+LT_NOINLINE static int run_op(lua_State *L, lt_op op, int out) {
+  ltl_operands operands;
+  int arity = lt_ops[op].arity;
+  bool are_plain =
+      arity == 2 ? to_plain_operands(L, 2, &operands) : to_plain_operands(L, arity, &operands);
+  if (are_plain && run_quickly(L, op, &operands, out)) return 1;
+  return run_slowly(L, op, are_plain ? &operands : NULL, out);
 }
 
 /* clamp with a bound left out is another row, with the other bound second. */
@@ -109,7 +121,7 @@ static int call_op(lua_State *L, lt_op op, int out) {
   int arity = lt_ops[op].arity;
   if (out == IN_PLACE) ltl_check_no_more(L, arity);
   else out = ltl_check_options(L, arity + 1, LTL_ALLOW(out)).out;
-  return run_quickly(L, op, out) ? 1 : run_slowly(L, op, out);
+  return run_op(L, op, out);
 }
 
 /* The first operand of a selection is its mask, which is no place for the result. */
@@ -145,9 +157,7 @@ const luaL_Reg ltl_elementwise_methods[] = {
 
 /* Lua passes the operand of a unary operator twice. */
 #define DEFINE_OPERATOR(event, name)                                                               \
-  static int l_operator_##event(lua_State *L) {                                                    \
-    return run_quickly(L, LT_OP_##name, NEW) ? 1 : run_slowly(L, LT_OP_##name, NEW);               \
-  }
+  static int l_operator_##event(lua_State *L) { return run_op(L, LT_OP_##name, NEW); }
 #define DESCRIBE_OPERATOR(event, name) {"__" #event, #name, l_operator_##event},
 /* clang-format off */
 #define OPERATORS(X)                                                                               \
@@ -172,7 +182,9 @@ static int run_for_ffi(int op, ltl_handle *target, ltl_handle *a, ltl_handle *b,
   if (!ltl_is_live(target) || !ltl_is_live(a) || (b && !ltl_is_live(b)) || (c && !ltl_is_live(c))) {
     return false;
   }
-  if (needs_full_call(target)) return false;
+  /* The current stream belongs to a coroutine, which is not known here. */
+  if (target->state->stream_choices && lt_storage_device(target->link->storage) != LT_CPU)
+    return false;
   ltl_operands operands;
   operands.handles[0] = a;
   operands.handles[1] = b;

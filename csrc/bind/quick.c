@@ -33,7 +33,7 @@ LT_INLINE bool find_match(const ltl_operands *operands, match *m) {
   lt_op op = m->op;
   const lt_op_row *row = &lt_ops[op];
   m->model = operands->handles[0] ? operands->handles[0] : operands->handles[1];
-  if (!m->model || row->rule == LT_RULE_SELECT || m->model->state->recordings) return false;
+  if (!m->model || row->rule == LT_RULE_SELECT) return false;
   m->dtype = (lt_dtype)m->model->dtype;
   m->result = row->rule == LT_RULE_COMPARE ? LT_BOOL : m->dtype;
   m->count = ltl_plain_numel(m->model);
@@ -146,7 +146,7 @@ LT_INLINE bool still_match(const ltl_operands *operands, const match *m) {
 }
 
 LT_INLINE bool push_map(lua_State *L, match m, const ltl_operands *operands) {
-  if (!find_match(operands, &m)) return false;
+  if (!find_match(operands, &m) || m.model->state->recordings) return false;
   lt_tensor t;
   ltl_placement placement = {.dtype = m.result,
                              .device = lt_storage_device(m.model->link->storage)};

@@ -37,6 +37,7 @@ static inline char *ltl_quick_data(const ltl_handle *h) {
 /* Frees and pops a new result, once a finalizer has changed an operand. Gives false. */
 bool ltl_drop_result(lua_State *L);
 
+/* For an op that need not be recorded. */
 bool ltl_quick_map(lt_op op, const ltl_operands *operands, const ltl_handle *target);
 
 /* Likewise, into a new tensor that it pushes. If it declines, Lua may have run. */

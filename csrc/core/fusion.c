@@ -3,6 +3,8 @@
 
 #include <stdlib.h>
 
+#define BYTES_TO_PASS (256 * LT_KIB)
+
 static lt_status no_memory(lt_context *ctx) {
   return lt_fail(ctx, LT_ERROR_MEMORY, "out of memory on cpu: cannot record a fused call");
 }
@@ -14,6 +16,7 @@ lt_status lt_fusion_begin(lt_context *ctx, lt_fused_call *call, lt_fusion_memo m
     ctx->fusion_room->ctx = ctx;
   }
   ctx->fusion = ctx->fusion_room;
+  ctx->fusion->bytes_to_pass = BYTES_TO_PASS;
   *call = (lt_fused_call){.memo = memo};
   lt_list_append(&ctx->fusion->calls, &call->node);
   lt_fusion_select(ctx, call);
@@ -23,6 +26,14 @@ lt_status lt_fusion_begin(lt_context *ctx, lt_fused_call *call, lt_fusion_memo m
 void lt_fusion_select(lt_context *ctx, lt_fused_call *call) { ctx->fusion->selected = call; }
 
 bool lt_fusion_is_full(const lt_context *ctx) { return ctx->fusion->leaf_count > LT_MOST_LEAVES; }
+
+bool lt_fusion_lets_pass(lt_context *ctx, lt_device device, int64_t nbytes) {
+  lt_fusion *fusion = ctx->fusion;
+  bool is_idle = fusion && fusion->leaf_count == 0 && fusion->write_count == 0;
+  if (!is_idle || device != LT_CPU || ctx->capture || nbytes > fusion->bytes_to_pass) return false;
+  fusion->bytes_to_pass -= nbytes;
+  return true;
+}
 
 static void give_to(lt_fused_call *call, lt_temporary *temporary) {
   temporary->call = call;

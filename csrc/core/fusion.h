@@ -26,6 +26,10 @@ void lt_fusion_select(lt_context *ctx, lt_fused_call *call);
 /* If so, work had better run at once: storing or dropping temporaries makes room again. */
 bool lt_fusion_is_full(const lt_context *ctx);
 
+/* Whether an update of so many bytes in place had better run at once, in which case it is counted.
+ * On the CPU, recording the first few small ones would cost more than it saves. */
+bool lt_fusion_lets_pass(lt_context *ctx, lt_device device, int64_t nbytes);
+
 /* A storage for a result, which gets memory only if its values are ever needed there. `owner` is
  * told if it becomes an ordinary storage, unless it has disowned it by then. */
 lt_status lt_fusion_new_storage(lt_context *ctx, const lt_source *source, int64_t nbytes,

@@ -62,6 +62,7 @@ struct lt_fusion {
   lt_fused_call *selected;
   uint64_t visits;
   lt_recycler spare_values, spare_temporaries;
+  int64_t bytes_to_pass; /* see lt_fusion_lets_pass */
   int leaf_count, write_count;
   lt_write writes[LT_MAX_WRITES]; /* none overlaps another */
 };
