@@ -43,11 +43,13 @@ LOOP_CFLAGS ?= -O3 -g1
 
 # glibc's vector maths. Before 2.35 it has too few functions to be worth a second path.
 MVEC := $(shell echo 'int _ZGVbN4v_erff(void); int main(void) { return _ZGVbN4v_erff(); }' | $(CC) -x c - -lmvec -lm -o /dev/null 2>/dev/null && echo -lmvec)
-# Integers wrap in the loops, as they do in Lua. GCC would spend a quarter of its time and of the
-# module's size on unrolling their tails. clang gets no -fveclib: it would use the vector maths in
-# only some loops, and a value's bits would depend on its place.
+# Integers wrap in the loops, as they do in Lua. Both compilers would spend much of their time and
+# of the module's size on unrolling. If clang interleaved vectors, it would leave a scalar tail that
+# rounds differently, and a value's bits would depend on its place.
+CLANG_LOOPS := -Wno-pass-failed $(if $(and $(MVEC),$(IS_X86)),-fveclib=libmvec) \
+  -mllvm -force-vector-interleave=1 -mllvm -unroll-runtime=false -mllvm -unroll-allow-partial=false
 LOOP_CODE := -fwrapv -fopenmp-simd $(if $(MVEC),-DLT_HAS_MVEC) \
-  $(if $(IS_CLANG),-Wno-pass-failed,--param max-completely-peel-times=4)
+  $(if $(IS_CLANG),$(CLANG_LOOPS),--param max-completely-peel-times=4)
 
 CUDA_SOURCES := $(wildcard $(if $(filter 1,$(CUDA)),csrc/cuda/*.c,csrc/cuda/absent/*.c))
 OTHER_SYSTEM := $(if $(IS_WINDOWS),%_posix.c,%_windows.c)
