@@ -17,10 +17,10 @@ SPEC_MODULES := $(patsubst spec/support/%.c,$(BUILD)/$(LUA)/%.$(SO), \
   $(if $(filter 1,$(CUDA)$(IS_WINDOWS)),$(BUILD)/$(LUA)/foreign_cuda.so)
 spec-modules: $(MODULE) $(SPEC_MODULES)
 
-$(BUILD)/$(LUA)/%.so: spec/support/%.c $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
+$(BUILD)/$(LUA)/%.so: spec/support/%.c spec/support/functions.h $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -ldl
 
-$(BUILD)/$(LUA)/%.dll: spec/support/%.c $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
+$(BUILD)/$(LUA)/%.dll: spec/support/%.c spec/support/functions.h $(PUBLIC_HEADERS) $(BUILD)/$(LUA)/settings
 	$(COMPILE_SUPPORT) -Icsrc -static $(LUA_LIBS) -lpsapi $(SYSTEM_LIBRARIES)
 
 $(BUILD)/$(LUA)/cache_windows.dll: $(filter csrc/core/os%,$(HOST_SOURCES))

@@ -187,12 +187,11 @@ int ltl_index(lua_State *L) {
 
 static void fill(lua_State *L, const ltl_handle *h, const lt_tensor *t, lt_scalar value) {
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     ltl_check_usable(L, h);
     bool records = ltl_is_fusing(L, h->state) && lt_tensor_numel(t) > 0;
     status = (records ? lt_fusion_fill : lt_fill)(&h->state->ctx, t, value);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }
 

@@ -42,8 +42,13 @@ ltl_link *ltl_check_new_link(lua_State *L, ltl_state *state) {
   return link;
 }
 
-bool ltl_makes_room(lua_State *L, lt_status status, int attempt) {
-  if (status != LT_ERROR_MEMORY || attempt > 0) return false;
+void ltl_attach_or_raise(lua_State *L, ltl_handle *h, ltl_link *link, lt_status status) {
+  if (status != LT_OK) ltl_discard_link(h->state, link);
+  ltl_check_status(L, status);
+  ltl_attach(h, link);
+}
+
+bool ltl_make_room(lua_State *L) {
   ltl_collect(L, ltl_state_of(L));
   if (!ltl_context(L)->quota) lt_pools_empty(); /* the caches are not a sandbox's to empty */
   return true;
@@ -116,9 +121,7 @@ static void attach_deferred(lua_State *L, ltl_handle *h, lt_pool *pool, int64_t 
   link->watcher.notify = ltl_weigh_former_temporary;
   lt_status status = lt_fusion_new_storage(&h->state->ctx, &LT_POOL_SOURCE(pool), nbytes,
                                            &link->watcher, &link->storage);
-  if (status != LT_OK) ltl_discard_link(h->state, link);
-  ltl_check_status(L, status);
-  ltl_attach(h, link);
+  ltl_attach_or_raise(L, h, link, status);
 }
 
 LT_INLINE bool is_deferred(lua_State *L, ltl_state *state, const ltl_placement *placement,
@@ -146,11 +149,10 @@ static void allocate(lua_State *L, ltl_handle *h, const ltl_placement *placement
     return;
   }
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     status = placement->allocator ? allocate_from_lua(L, h, placement, nbytes, zeroed)
                                   : attach_storage(h, &LT_POOL_SOURCE(pool), NULL, nbytes, zeroed);
-  } while (status != LT_OK && ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }
 
@@ -226,12 +228,11 @@ void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nb
   ltl_anchors_poll(L, state);
   ltl_pacer_expect(L, &state->pacer, growth);
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     ltl_check_usable(L, h);
     if (is_needless(h, nbytes)) return;
     ltl_check_status(L, lt_storage_check_movable(&state->ctx, storage));
     status = h->link->is_anchored ? resize_through_lua(L, index, h, nbytes) : resize(h, nbytes);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }

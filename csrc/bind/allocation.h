@@ -28,17 +28,24 @@ ltl_handle *ltl_push_new_tensor(lua_State *L, const ltl_placement *placement, in
 /* Resizes the storage of the handle at `index`, which may be freed by the time this returns. */
 void ltl_resize_storage(lua_State *L, int index, const ltl_handle *h, int64_t nbytes);
 
-/* For a core call that ran out of memory: makes room and says to try again, but only once. */
-bool ltl_makes_room(lua_State *L, lt_status status, int attempt);
+/* Collects garbage and empties the caches. Gives true. */
+bool ltl_make_room(lua_State *L);
+
+/* Runs the statement that follows, which sets `status`, and if memory ran out, once more after
+ * making room. */
+#define LTL_RETRYING(L, status)                                                                    \
+  for (int attempt = 0;                                                                            \
+       attempt == 0 || (attempt == 1 && (status) == LT_ERROR_MEMORY && ltl_make_room(L));          \
+       attempt++)
 
 /* Runs `write`, a core call that fills the new tensor at `index`, making room if it must: a GPU
  * needs memory for kernels and stages too. A failure frees the tensor, and raises. */
 #define LTL_WRITE_RESULT(L, index, write)                                                          \
   do {                                                                                             \
     lt_status written;                                                                             \
-    int attempt = 0;                                                                               \
-    while ((written = (write)) != LT_OK && ltl_makes_room(L, written, attempt++)) {                \
-      ltl_check_usable(L, lua_touserdata(L, index));                                               \
+    LTL_RETRYING (L, written) {                                                                    \
+      if (attempt > 0) ltl_check_usable(L, lua_touserdata(L, index));                              \
+      written = (write);                                                                           \
     }                                                                                              \
     ltl_check_result(L, index, written);                                                           \
   } while (0)
@@ -48,5 +55,8 @@ lt_status ltl_no_link(lt_context *ctx);
 
 /* ltl_new_link, but raises if there is no memory. */
 ltl_link *ltl_check_new_link(lua_State *L, ltl_state *state);
+
+/* Takes the status of finding a storage for a new link. On failure discards the link. */
+void ltl_attach_or_raise(lua_State *L, ltl_handle *h, ltl_link *link, lt_status status);
 
 #endif

@@ -109,9 +109,7 @@ static void attach_foreign(lua_State *L, ltl_handle *h, lt_device device, char *
   ltl_select_streams(L, state);
   ltl_link *link = ltl_check_new_link(L, state);
   lt_status status = lt_storage_wrap(&state->ctx, device, data, nbytes, &link->storage);
-  if (status != LT_OK) ltl_discard_link(state, link);
-  ltl_check_status(L, status);
-  ltl_attach(h, link);
+  ltl_attach_or_raise(L, h, link, status);
   ltl_track(L, h);
 }
 

@@ -54,13 +54,12 @@ const lt_tensor *ltl_call_fusable_result(ltl_call *call, const lt_form *form, in
 #define LTL_RUN(call, step)                                                                        \
   do {                                                                                             \
     lt_status ran;                                                                                 \
-    int attempt = 0;                                                                               \
-    do {                                                                                           \
+    LTL_RETRYING ((call)->L, ran) {                                                                \
       lt_job running, *job = &running;                                                             \
       ltl_call_check(call);                                                                        \
       lt_job_begin(job, (call)->ctx);                                                              \
       ran = lt_job_end(job, step);                                                                 \
-    } while (ran != LT_OK && ltl_makes_room((call)->L, ran, attempt++));                           \
+    }                                                                                              \
     ltl_call_check_status(call, ran);                                                              \
   } while (0)
 

@@ -11,8 +11,7 @@ lt_status ltl_copy(lua_State *L, const ltl_handle *target_handle, const lt_tenso
                    const ltl_handle *source_handle, const lt_tensor *source, bool non_blocking) {
   lt_context *ctx = &target_handle->state->ctx;
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     if (!ltl_is_live(target_handle) || !ltl_is_live(source_handle)) {
       return lt_fail(ctx, LT_ERROR_STATE, "the tensor was freed");
     }
@@ -20,7 +19,7 @@ lt_status ltl_copy(lua_State *L, const ltl_handle *target_handle, const lt_tenso
                    lt_tensor_device(target) == lt_tensor_device(source);
     status =
         records ? lt_fusion_copy(ctx, target, source) : lt_copy(ctx, target, source, non_blocking);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   return status;
 }
 

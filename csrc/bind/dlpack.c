@@ -24,11 +24,7 @@ static lta_dlpack_terms *terms_of(ltl_handle *capsule) {
 
 /* The capsule at `index`, spent or not, or NULL. */
 static ltl_handle *to_capsule(lua_State *L, int index) {
-  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
-  ltl_push_slot(L, ltl_state_of(L), LTL_CAPSULE_METATABLE);
-  bool is_ours = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
-  return is_ours ? lua_touserdata(L, index) : NULL;
+  return ltl_to_userdata(L, index, LTL_CAPSULE_METATABLE);
 }
 
 static ltl_handle *check_capsule(lua_State *L) {

@@ -73,24 +73,22 @@ void ltl_weigh_former_temporary(lt_watcher *watcher) {
 void ltl_catch_up_slowly(lua_State *L, const ltl_handle *h, bool writes) {
   lt_context *ctx = &h->state->ctx;
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     if (!ltl_is_live(h)) ltl_check_usable(L, h);
     lt_storage *storage = h->link->storage;
     if (!ctx->fusion || storage->phase != LT_LIVE) return;
     ltl_select_streams(L, h->state);
     status = lt_fusion_settle(ctx, storage, writes);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }
 
 void ltl_flush(lua_State *L, bool with_temporaries) {
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     ltl_select_streams(L, ltl_state_of(L));
     status = lt_fusion_flush(ltl_context(L), with_temporaries);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }
 
@@ -162,11 +160,10 @@ enum { CALL = 1, OUTER, MEMO, HAS_SUCCEEDED, FIRST_RESULT };
 
 static lt_status finish(lua_State *L, ltl_state *state, fusing *f) {
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     ltl_select_streams(L, state);
     status = lt_fusion_finish(&state->ctx, &f->call);
-  } while (status != LT_OK && ltl_makes_room(L, status, attempt++));
+  }
   return status;
 }
 

@@ -59,11 +59,9 @@ static int l_map(lua_State *L) {
   lt_graphics *buffer = check_self(L, LTL_BUFFER);
   ltl_link *link = ltl_check_new_link(L, state);
   lt_status status = lt_graphics_map(&state->ctx, buffer, &t);
-  if (status != LT_OK) ltl_discard_link(state, link);
-  ltl_check_status(L, status);
+  ltl_attach_or_raise(L, h, link, status);
   link->storage = t.storage;
   t.storage->is_readonly = is_readonly;
-  ltl_attach(h, link);
   ltl_set_layout(h, &t);
   ltl_pacer_weigh(&state->pacer, link, LTL_STORAGE_OVERHEAD);
   ltl_track(L, h);
@@ -104,12 +102,11 @@ static int copy(lua_State *L, bool writes_tensor) {
   check_self(L, LTL_TEXTURE);
   ltl_check_no_more(L, 2);
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     lt_tensor t;
     ltl_check_tensor(L, 2, &t);
     status = lt_graphics_copy(ltl_context(L), check_self(L, LTL_TEXTURE), &t, writes_tensor);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
   lua_settop(L, 2);
   return 1;

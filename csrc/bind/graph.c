@@ -107,12 +107,11 @@ static int l_replay(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
   ltl_check_no_more(L, 1);
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     lt_graph *graph = ltl_check_object(L, 1, LTL_GRAPH)->value;
     ltl_select_streams(L, state);
     status = lt_graph_replay(&state->ctx, graph);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
   return 0;
 }

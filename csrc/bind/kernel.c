@@ -31,9 +31,8 @@ static int l_kernel(lua_State *L) {
   ltl_object *object = ltl_push_object(L, LTL_KERNEL);
   lt_raw_kernel *kernel;
   lt_status status;
-  int attempt = 0;
-  do status = lt_raw_kernel_new(ltl_context(L), device, source, name, &kernel);
-  while (status != LT_OK && ltl_makes_room(L, status, attempt++));
+  LTL_RETRYING (L, status)
+    status = lt_raw_kernel_new(ltl_context(L), device, source, name, &kernel);
   ltl_check_status(L, status);
   object->value = kernel;
   object->release = release;
@@ -114,9 +113,7 @@ static int l_launch(lua_State *L) {
   check_shape(L, &launch);
   for (int i = 0; i < count; i++) read_value(L, FIRST_ARGUMENT + i, &launch.arguments[i]);
   lt_status status;
-  int attempt = 0;
-  do status = try_launch(L, &launch, count);
-  while (status != LT_OK && ltl_makes_room(L, status, attempt++));
+  LTL_RETRYING (L, status) status = try_launch(L, &launch, count);
   ltl_check_status(L, status);
   return 0;
 }

@@ -80,11 +80,9 @@ static int l_from_shared(lua_State *L) {
   ltl_link *link = ltl_check_new_link(L, state);
   lt_tensor t;
   lt_status status = lt_share_take(&state->ctx, token, length, &t);
-  if (status != LT_OK) ltl_discard_link(state, link);
-  ltl_check_status(L, status);
+  ltl_attach_or_raise(L, h, link, status);
   link->storage = t.storage;
   link->came_from_share = true;
-  ltl_attach(h, link);
   ltl_set_layout(h, &t);
   /* This state may well be its last user. The next call pays, since this one must not raise now. */
   ltl_pacer_weigh(&state->pacer, link, t.storage->nbytes + LTL_STORAGE_OVERHEAD);

@@ -40,11 +40,10 @@ static void open_file(lua_State *L, loading *job, int64_t size_if_new) {
 static void map_file(lua_State *L, loading *job) {
   ltl_pacer_expect(L, &ltl_state_of(L)->pacer, MAPPING_WEIGHT);
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     status = lt_mapping_new(ltl_context(L), &job->file, job->to_map, job->is_shared,
                             job->is_readonly, &job->mapping);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }
 
@@ -61,9 +60,7 @@ static ltl_handle *push_mapped(lua_State *L, loading *job, const lt_tensor *t, l
   note_made(L, job);
   ltl_link *link = ltl_check_new_link(L, state);
   lt_status status = lt_mapping_storage(&state->ctx, job->mapping, span, &link->storage);
-  if (status != LT_OK) ltl_discard_link(state, link);
-  ltl_check_status(L, status);
-  ltl_attach(h, link);
+  ltl_attach_or_raise(L, h, link, status);
   ltl_track(L, h);
   ltl_pacer_weigh(&state->pacer, link, weight + LTL_STORAGE_OVERHEAD);
   return h;
@@ -76,11 +73,10 @@ static ltl_handle *push_copy(lua_State *L, const loading *job, const lt_tensor *
   ltl_handle *h = ltl_push_new_tensor(L, &placement, layout->ndim, layout->shape, false, &t);
   note_made(L, job);
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     ltl_check_usable(L, h);
     status = lt_file_read(ltl_context(L), &job->file, offset, is_big_endian, &t);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
   return h;
 }

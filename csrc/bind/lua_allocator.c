@@ -44,13 +44,9 @@ int ltl_new_allocator(lua_State *L) {
 }
 
 lt_device ltl_check_allocator(lua_State *L, int index) {
-  int top = lua_gettop(L);
-  ltl_push_slot(L, ltl_state_of(L), LTL_ALLOCATOR_METATABLE);
-  if (!lua_getmetatable(L, index) || !lua_rawequal(L, -1, -2)) {
-    ltl_raise(L, "the allocator must come from lt.allocator, got %s", ltl_describe(L, index).chars);
-  }
-  lua_settop(L, top);
-  return ((const allocator *)lua_touserdata(L, index))->device;
+  const allocator *given = ltl_to_userdata(L, index, LTL_ALLOCATOR_METATABLE);
+  if (given) return given->device;
+  ltl_raise(L, "the allocator must come from lt.allocator, got %s", ltl_describe(L, index).chars);
 }
 
 static void push_function(lua_State *L, int allocator_index, int which) {

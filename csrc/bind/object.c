@@ -19,11 +19,7 @@ ltl_object *ltl_push_larger_object(lua_State *L, ltl_class class, size_t size) {
 }
 
 ltl_object *ltl_to_object(lua_State *L, int index, ltl_class class) {
-  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
-  ltl_push_slot(L, ltl_state_of(L), LTL_CLASS_METATABLES + class);
-  bool is_ours = lua_rawequal(L, -1, -2);
-  lua_pop(L, 2);
-  return is_ours ? lua_touserdata(L, index) : NULL;
+  return ltl_to_userdata(L, index, LTL_CLASS_METATABLES + class);
 }
 
 static ltl_object *check_class(lua_State *L, int index, ltl_class class) {

@@ -14,8 +14,8 @@ static double optional_number(lua_State *L, int index, const char *what, double 
   return value;
 }
 
-static uint32_t options_of(lt_reducer reducer) {
-  uint32_t always = LTL_ALLOW(keepdim) | LTL_ALLOW(out);
+static uint64_t options_of(lt_reducer reducer) {
+  uint64_t always = LTL_ALLOW(keepdim) | LTL_ALLOW(out);
   switch (reducer) {
   case LT_REDUCE_sum:
   case LT_REDUCE_mean:

@@ -81,11 +81,10 @@ static void write_entries(lua_State *L, lt_bytes header, int list, bool syncs) {
   }
   lt_file_contents contents = {header, tensors, count};
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     for (int i = 0; i < count; i++) ltl_check_usable(L, handles[i]);
     status = lt_file_save(ltl_context(L), lua_tostring(L, LTL_PATH), &contents, syncs);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
 }
 

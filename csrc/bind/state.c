@@ -3,6 +3,14 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+void *ltl_to_userdata(lua_State *L, int index, ltl_slot metatable) {
+  if (lua_type(L, index) != LUA_TUSERDATA || !lua_getmetatable(L, index)) return NULL;
+  ltl_push_slot(L, ltl_state_of(L), metatable);
+  bool is_ours = lua_rawequal(L, -1, -2);
+  lua_pop(L, 2);
+  return is_ours ? lua_touserdata(L, index) : NULL;
+}
+
 void ltl_set_slot(lua_State *L, const ltl_state *state, ltl_slot slot) {
   lua_rawseti(L, LUA_REGISTRYINDEX, state->slots[slot]);
 }

@@ -95,6 +95,9 @@ static inline void ltl_push_slot(lua_State *L, const ltl_state *state, ltl_slot 
   lua_rawgeti(L, LUA_REGISTRYINDEX, state->slots[slot]);
 }
 
+/* The userdata at `index` if its metatable is the one in the slot, or NULL. */
+void *ltl_to_userdata(lua_State *L, int index, ltl_slot metatable);
+
 /* Pops a value into a slot. */
 void ltl_set_slot(lua_State *L, const ltl_state *state, ltl_slot slot);
 

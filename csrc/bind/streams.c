@@ -73,10 +73,9 @@ int ltl_leave_stream(lua_State *L) {
   ltl_set_for_coroutine(L, state, LTL_STREAM_CHOICES);
   state->stream_choices--;
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     status = flush_on_choice(L, state, 1);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   if (!lua_toboolean(L, 2)) ltl_throw(L);
   ltl_check_status(L, status);
   return lua_gettop(L) - 2;
@@ -98,11 +97,10 @@ static int l_stream(lua_State *L) {
   void *handle = options.handle ? ltl_check_opaque(L, options.handle, "the handle") : NULL;
   ltl_object *object = ltl_push_object(L, LTL_STREAM);
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     status = options.handle ? lt_stream_borrow(ctx, device, handle, &object->stream)
                             : lt_stream_create(ctx, device, &object->stream);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
   object->release = close_stream;
   return 1;

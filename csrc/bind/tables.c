@@ -171,11 +171,10 @@ const char *ltl_push_packed(lua_State *L, int index, lt_tensor *t) {
   const ltl_handle *h = ltl_check_tensor(L, index, t);
   char *values = ltl_push_scratch(L, lt_tensor_nbytes(t));
   lt_status status;
-  int attempt = 0;
-  do {
+  LTL_RETRYING (L, status) {
     ltl_check_usable(L, h);
     status = lt_read_packed(&h->state->ctx, t, values);
-  } while (ltl_makes_room(L, status, attempt++));
+  }
   ltl_check_status(L, status);
   return values;
 }

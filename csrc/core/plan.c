@@ -159,6 +159,12 @@ lt_operand lt_plan_packed(const lt_plan *plan, lt_dtype dtype, char *data) {
   return operand;
 }
 
+void lt_plan_drop_repeats(lt_plan *plan, int operand) {
+  for (int d = 0; d < plan->ndim; d++) {
+    if (plan->operands[operand].strides[d] == 0) plan->shape[d] = 1;
+  }
+}
+
 bool lt_plan_is_constant(const lt_plan *plan, int operand) {
   for (int d = 0; d < plan->ndim; d++) {
     if (plan->shape[d] > 1 && plan->operands[operand].strides[d] != 0) return false;

@@ -78,6 +78,9 @@ static inline int64_t lt_plan_numel(const lt_plan *plan) {
 /* An operand at `data` whose elements lie side by side in the plan's order. */
 lt_operand lt_plan_packed(const lt_plan *plan, lt_dtype dtype, char *data);
 
+/* Shrinks to 1 each dimension along which the operand repeats. */
+void lt_plan_drop_repeats(lt_plan *plan, int operand);
+
 /* Whether the operand is one element, repeated. */
 bool lt_plan_is_constant(const lt_plan *plan, int operand);
 

@@ -82,10 +82,7 @@ static lt_status route(lt_context *ctx, lt_plan *plan);
 static lt_status copy_in_two(lt_job *job, const lt_plan *plan, const lt_source *source,
                              lt_dtype dtype) {
   lt_plan first = *plan, second = *plan;
-  /* What the source repeats is held once. */
-  for (int d = 0; d < plan->ndim; d++) {
-    if (plan->operands[1].strides[d] == 0) first.shape[d] = 1;
-  }
+  lt_plan_drop_repeats(&first, 1);
   lt_storage *buffer;
   LT_TRY(lt_storage_new(job->ctx, source, lt_plan_numel(&first) * lt_dtype_size(dtype), false,
                         &buffer));

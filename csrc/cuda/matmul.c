@@ -90,10 +90,8 @@ static lt_status queue_products(lt_context *ctx, lt_queue *queue, lt_plan *batch
   LT_TRY(lt_cublas_attach(ctx, device, queue, workspace));
   lt_tiling calls;
   lt_tiling_init_flat(&calls, batches, choose_series(batches), 1);
-  lt_tile batch;
-  lt_tile_seek(&calls, &batch, 0);
   int64_t size = lt_dtype_size(p->dtype);
-  for (int64_t call = 0; call < calls.count; call++, lt_tile_advance(&calls, &batch)) {
+  LT_FOR_EACH_TILE (batch, &calls, 0, calls.count) {
     lt_series series = {batch.shape[0], operands[LT_OUT].strides[0] / size,
                         operands[LT_LEFT].strides[0] / size, operands[LT_RIGHT].strides[0] / size};
     LT_TRY(multiply_rows(ctx, device, p, &batch, &series));

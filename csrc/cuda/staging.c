@@ -112,9 +112,7 @@ static lt_status unpack_slab(lt_context *ctx, pipeline *p, int64_t number, const
 lt_status lt_download_staged(lt_context *ctx, const lt_plan *plan) {
   /* What the source repeats crosses the link once, and is repeated while unpacking. */
   lt_plan distinct = *plan;
-  for (int d = 0; d < plan->ndim; d++) {
-    if (plan->operands[1].strides[d] == 0) distinct.shape[d] = 1;
-  }
+  lt_plan_drop_repeats(&distinct, 1);
   pipeline p;
   lt_status status = open_pipeline(ctx, &p, &distinct, 1);
   for (int64_t sent = 0, unpacked = 0; status == LT_OK && unpacked < p.slabs.count;) {

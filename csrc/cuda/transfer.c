@@ -56,9 +56,7 @@ static lt_status queue_all_rows(lt_context *ctx, CUstream stream, const lt_plan 
   rows layout = choose_rows(plan, on_device, extents);
   lt_tiling tiling;
   lt_tiling_init(&tiling, plan, extents);
-  lt_tile tile;
-  lt_tile_seek(&tiling, &tile, 0);
-  for (int64_t i = 0; i < tiling.count; i++, lt_tile_advance(&tiling, &tile)) {
+  LT_FOR_EACH_TILE (tile, &tiling, 0, tiling.count) {
     LT_TRY(queue_rows(ctx, stream, plan, on_device == 0, layout, tile.data[0], tile.data[1]));
   }
   return LT_OK;
@@ -73,9 +71,8 @@ bool lt_transfer_is_scattered(const lt_plan *plan, int on_device) {
   if (lt_plan_is_packed(plan, on_device)) return false;
   lt_plan alone = {plan->ndim, 2,
                    .operands = {plan->operands[on_device], plan->operands[on_device]}};
-  for (int d = 0; d < plan->ndim; d++) {
-    alone.shape[d] = alone.operands[0].strides[d] == 0 ? 1 : plan->shape[d];
-  }
+  for (int d = 0; d < plan->ndim; d++) alone.shape[d] = plan->shape[d];
+  lt_plan_drop_repeats(&alone, 0);
   lt_plan_follow(&alone, 0);
   int64_t extents[LT_MAX_DIMS];
   rows layout = choose_rows(&alone, 0, extents);

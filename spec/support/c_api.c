@@ -1,4 +1,6 @@
 /* The C API as a Lua module, through the function table. Every device is cuda:0. */
+#include "functions.h"
+
 #include <luatensor_lua.h>
 
 #define GPU LUATENSOR_CUDA(0)
@@ -104,9 +106,6 @@ int luaopen_c_api(lua_State *L) {
                                        {NULL, NULL}};
   lt = luatensor_import(L);
   lua_newtable(L);
-  for (const luaL_Reg *entry = functions; entry->name; entry++) {
-    lua_pushcfunction(L, entry->func);
-    lua_setfield(L, -2, entry->name);
-  }
+  set_functions(L, functions);
   return 1;
 }

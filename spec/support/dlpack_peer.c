@@ -1,5 +1,6 @@
 /* Plays another framework: reads, makes and deletes DLPack structs, well formed or not. */
 #include "../../csrc/api/dlpack_abi.h"
+#include "functions.h"
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -168,9 +169,6 @@ int luaopen_dlpack_peer(lua_State *L) {
                                        {"take_deletions", l_take_deletions},
                                        {NULL, NULL}};
   lua_newtable(L);
-  for (const luaL_Reg *entry = functions; entry->name; entry++) {
-    lua_pushcfunction(L, entry->func);
-    lua_setfield(L, -2, entry->name);
-  }
+  set_functions(L, functions);
   return 1;
 }

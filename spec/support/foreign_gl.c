@@ -1,5 +1,6 @@
 /* A host's side of OpenGL, for specs: contexts without a window, buffers and textures. */
 #include "../cuda-double/opengl.h"
+#include "functions.h"
 
 #include <lauxlib.h>
 #include <lua.h>
@@ -166,9 +167,6 @@ int luaopen_foreign_gl(lua_State *L) {
                                        {"read_texture", l_read_texture},
                                        {NULL, NULL}};
   lua_newtable(L);
-  for (const luaL_Reg *entry = functions; entry->name; entry++) {
-    lua_pushcfunction(L, entry->func);
-    lua_setfield(L, -2, entry->name);
-  }
+  set_functions(L, functions);
   return 1;
 }

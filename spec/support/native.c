@@ -1,4 +1,6 @@
 /* Plays the host for the specs: C memory, C deleters, other Lua states, threads and fork. */
+#include "functions.h"
+
 #include <lauxlib.h>
 #include <lua.h>
 #include <lualib.h>
@@ -240,13 +242,6 @@ static int l_close(lua_State *L) {
   if (other->L) lua_close(other->L);
   other->L = NULL;
   return 0;
-}
-
-static void set_functions(lua_State *L, const luaL_Reg *functions) {
-  for (; functions->name; functions++) {
-    lua_pushcfunction(L, functions->func);
-    lua_setfield(L, -2, functions->name);
-  }
 }
 
 /* state() is a new Lua state with the globals `native` and `lt`; state("bare") leaves out `lt`. */

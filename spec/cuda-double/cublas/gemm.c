@@ -173,41 +173,27 @@ static CUresult submit(cublasHandle_t handle, const gemm *call) {
   return CUDA_SUCCESS;
 }
 
-cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
-                           int m, int n, int k, const float *alpha, const float *a, int lda,
-                           const float *b, int ldb, const float *beta, float *c, int ldc) {
-  ENTER_BLAS(cublasSgemm);
-  gemm call = {m,
-               n,
-               k,
-               1,
-               alpha,
-               beta,
-               .a = {a, CUDA_R_32F, lda, 0, op_a},
-               .b = {b, CUDA_R_32F, ldb, 0, op_b},
-               .c = {c, CUDA_R_32F, ldc},
-               .compute = CUBLAS_COMPUTE_32F,
-               .algorithm = CUBLAS_GEMM_DEFAULT};
-  return blas_status(submit(handle, &call));
-}
-
-cublasStatus_t cublasDgemm(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
-                           int m, int n, int k, const double *alpha, const double *a, int lda,
-                           const double *b, int ldb, const double *beta, double *c, int ldc) {
-  ENTER_BLAS(cublasDgemm);
-  gemm call = {m,
-               n,
-               k,
-               1,
-               alpha,
-               beta,
-               .a = {a, CUDA_R_64F, lda, 0, op_a},
-               .b = {b, CUDA_R_64F, ldb, 0, op_b},
-               .c = {c, CUDA_R_64F, ldc},
-               .compute = CUBLAS_COMPUTE_64F,
-               .algorithm = CUBLAS_GEMM_DEFAULT};
-  return blas_status(submit(handle, &call));
-}
+#define DEFINE_GEMM(letter, real, bits)                                                            \
+  cublasStatus_t cublas##letter##gemm(cublasHandle_t handle, cublasOperation_t op_a,               \
+                                      cublasOperation_t op_b, int m, int n, int k,                 \
+                                      const real *alpha, const real *a, int lda, const real *b,    \
+                                      int ldb, const real *beta, real c[], int ldc) {              \
+    ENTER_BLAS(cublas##letter##gemm);                                                              \
+    gemm call = {m,                                                                                \
+                 n,                                                                                \
+                 k,                                                                                \
+                 1,                                                                                \
+                 alpha,                                                                            \
+                 beta,                                                                             \
+                 .a = {a, CUDA_R_##bits, lda, 0, op_a},                                            \
+                 .b = {b, CUDA_R_##bits, ldb, 0, op_b},                                            \
+                 .c = {c, CUDA_R_##bits, ldc},                                                     \
+                 .compute = CUBLAS_COMPUTE_##bits,                                                 \
+                 .algorithm = CUBLAS_GEMM_DEFAULT};                                                \
+    return blas_status(submit(handle, &call));                                                     \
+  }
+DEFINE_GEMM(S, float, 32F)
+DEFINE_GEMM(D, double, 64F)
 
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
                             int m, int n, int k, const void *alpha, const void *a,

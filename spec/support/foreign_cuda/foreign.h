@@ -8,6 +8,7 @@
 #define FOREIGN_CUDA_H
 
 #include "../../cuda-double/control.h"
+#include "../functions.h"
 
 #include <cuda.h>
 #include <lauxlib.h>
@@ -118,7 +119,6 @@ int push_integer(lua_State *L, int64_t value);
 int push_boolean(lua_State *L, bool value);
 int push_readiness(lua_State *L, const char *call, CUresult result);
 void set_integer(lua_State *L, const char *key, size_t value);
-void set_functions(lua_State *L, const luaL_Reg *functions);
 
 #pragma GCC visibility pop
 
