@@ -191,9 +191,10 @@ describe("the pool", function()
       local script = [[
         lt.set_num_threads(2)
         local keys = lt.cat { 2 ^ lt.range(-1000, 1000, { dtype = "float64" }), lt.rand(20000) }
-        print(work() ~= "", keys:sort()[-1] == 2 ^ 1000)
+        local total = lt.fuse(function(a) return (a * a + a):sum() end)(lt.ones(100003))
+        print(work() ~= "", keys:sort()[-1] == 2 ^ 1000, total == 200006)
       ]]
-      prints("true\ttrue\n", WORK .. script, [[sh -c 'ulimit -s 192; exec "$@"' sh]])
+      prints("true\ttrue\ttrue\n", WORK .. script, [[sh -c 'ulimit -s 192; exec "$@"' sh]])
     end)
   end
 end)

@@ -27,7 +27,9 @@ static bool ask_helper(lua_State *L, int index, ltl_foreign *out) {
   ltl_push_helper(L, "describe_source");
   lua_pushvalue(L, index);
   bool is_found = lua_pcall(L, 1, RESULT_COUNT, 0) == 0;
-  if (is_found && !to_address(L, base + ADDRESS, &out->address)) {
+  bool is_cdata = lua_type(L, index) == LTL_TCDATA;
+  if (is_found && is_cdata) out->address = (char *)(uintptr_t)*ltl_cdata_bits(L, base + ADDRESS);
+  if (is_found && !is_cdata && !to_address(L, base + ADDRESS, &out->address)) {
     is_found = false;
     lua_pushfstring(L, "%s is not an address", ltl_describe(L, base + ADDRESS).chars);
   } else if (is_found) {
@@ -35,7 +37,7 @@ static bool ask_helper(lua_State *L, int index, ltl_foreign *out) {
     out->has_dtype = ltl_to_dtype(L, base + DTYPE, &out->dtype);
     out->is_readonly = lua_toboolean(L, base + IS_READONLY);
     out->is_lua_owned = lua_toboolean(L, base + IS_LUA_OWNED);
-    out->is_object = out->is_lua_owned || lua_type(L, index) == LTL_TCDATA;
+    out->is_object = out->is_lua_owned || is_cdata;
   }
   lua_insert(L, base + 1);
   lua_settop(L, base + 1);

@@ -96,6 +96,7 @@ static void find_local_values(lt_schedule *s, int first, int last) {
     s->steps[n].needs_buffer = !is_local;
     if (!is_local || s->links[n].store == LT_NOWHERE) continue;
     chain->local |= 1U << s->links[n].store;
+    s->steps[n].buffer = -++s->block_count;
   }
   chain->stored &= ~chain->local;
   chain->repeating |= chain->local;

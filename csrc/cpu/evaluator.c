@@ -106,9 +106,10 @@ static int run_chain(lt_evaluator *e, int first, char *const *data, lt_area area
   char *places[LT_CHAIN_PLACES];
   read_feeds(e, first, end, data, area);
   for (int p = 0; p < head->chain.place_count; p++) {
-    places[p] = head->chain.stored >> p & 1  ? place_result(e, head->places[p], data, area)
-                : head->chain.local >> p & 1 ? e->local_blocks[p]
-                                             : (char *)e->values[head->places[p]];
+    places[p] = head->chain.stored >> p & 1 ? place_result(e, head->places[p], data, area)
+                : head->chain.local >> p & 1
+                    ? buffer_of(e, e->schedule->steps[head->places[p]].buffer)
+                    : (char *)e->values[head->places[p]];
   }
   e->loops->typed[LT_FLOAT32]->chain(&head->chain, places, area.width * area.height);
   for (int n = first; n < end; n++) write_result(e, n, data, area);

@@ -8,7 +8,6 @@
 typedef struct lt_evaluator {
   _Alignas(64) char arena[LT_ARENA_BYTES];
   lt_buffer spare, second_spare;
-  _Alignas(64) char local_blocks[LT_CHAIN_PLACES][LT_LARGEST_BLOCK];
   const lt_loops *loops;
   const lt_schedule *schedule;
   const void *inputs[LT_MAX_INPUTS];

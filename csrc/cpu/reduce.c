@@ -10,7 +10,7 @@
 #include "cpu/kernels.h"
 
 #define FAN_IN 16
-#define LEVELS 5
+#define LEVELS 4
 #define UNBUFFERED_TILE (16 * LT_KIB)
 #define WIDE_ROW 128
 #define GRAIN (32 * LT_KIB)

@@ -6,18 +6,20 @@
 
 #define LT_MAX_FEEDS (LT_MAX_STEPS * LT_MAX_INPUTS)
 
-/* Room for one step with whole buffers, and for the blocks of a few numbers. The padding keeps
+/* Room for one step with whole buffers, and for a few blocks of chains. The padding keeps
  * buffers from starting in the same cache sets. */
 #define LT_BUFFER_PADDING 64
 #define LT_ARENA_BYTES                                                                             \
   ((INT64_C(1) + LT_MAX_INPUTS) * (LT_BUFFER_BYTES + LT_BUFFER_PADDING) +                          \
    INT64_C(8) * LT_LARGEST_BLOCK)
 
+/* Buffers are numbered from the start of the arena, and blocks, from -1 down, from its end. */
+
 /* An input that is not simply the value of a step. */
 typedef struct lt_feed {
   const lt_input *input;
   lt_route route;
-  int buffer;     /* or, if it is negative, a block counted back from the end of the arena */
+  int buffer;
   bool is_spread; /* something other than a chain reads it, so a number must fill a tile */
 } lt_feed;
 
