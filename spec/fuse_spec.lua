@@ -383,6 +383,46 @@ describe("lt.fuse", function()
     assert.same({ "true\n", 0 }, { output, status })
   end)
 
+  it("discards a temporary that was updated in place, whatever its size", function()
+    for _, count in ipairs { 10, 1000, 70000 } do
+      local x, filled, read = lt.ones(count), nil, nil
+      lt.fuse(function()
+        filled = x:clone():zero_():add_(x)
+      end)()
+      lt.fuse(function()
+        read = x * 2
+        read:add_(read[1])
+      end)()
+      assert.same({ false, false }, { filled:is_valid(), read:is_valid() })
+    end
+  end)
+
+  if can_yield_across_pcall then
+    it("ends a call that a finalizer leaves open while the state closes", function()
+      local output, status = helpers.run_script [[
+        local function finalizer(fn)
+          if not newproxy then return setmetatable({}, { __gc = fn }) end
+          local proxy = newproxy(true)
+          getmetatable(proxy).__gc = fn
+          return proxy
+        end
+        local lt, resume
+        after = finalizer(function() print(resume(), (lt.ones(2) + 1):sum() == 4) end)
+        lt = require "luatensor"
+        local x = lt.ones(8)
+        before = finalizer(function()
+          resume = coroutine.wrap(lt.fuse(function()
+            x:add_(x * 2)
+            coroutine.yield()
+            return "ended"
+          end))
+          resume()
+        end)
+      ]]
+      assert.same({ "ended\ttrue\n", 0 }, { output, status })
+    end)
+  end
+
   it("gives the same whether its first updates run at once or wait", function()
     local function update(a, b)
       local before = a:add_(b):mul(2)

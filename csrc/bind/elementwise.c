@@ -24,7 +24,7 @@ LT_INLINE bool must_be_recorded(const ltl_handle *target) {
   if (!state->recordings) return false;
   lt_tensor t;
   ltl_unpack(target, &t);
-  return !lt_fusion_lets_pass(&state->ctx, lt_tensor_device(&t), lt_tensor_nbytes(&t));
+  return !lt_fusion_lets_pass(&state->ctx, &t);
 }
 
 static bool run_in_core(lt_op op, const ltl_operands *operands, ltl_handle *target) {

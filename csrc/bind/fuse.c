@@ -126,6 +126,12 @@ static void abandon(lua_State *L, ltl_object *object, bool is_collected) {
   end_call(state, f, NULL);
 }
 
+void ltl_fused_calls_close(lua_State *L, ltl_state *state) {
+  for (lt_fused_call *call; (call = lt_fusion_open_call(&state->ctx));) {
+    abandon(L, &LT_OWNER(call, fusing, call)->object, true);
+  }
+}
+
 int ltl_new_memo(lua_State *L) {
   *(lt_fusion_memo *)ltl_new_userdata(L, sizeof(lt_fusion_memo), false) = 0;
   return 1;

@@ -44,6 +44,9 @@ static inline void ltl_settle_ending(const ltl_link *link) {
 /* Before a script waits for work, or chooses where it runs. May run Lua. */
 void ltl_flush(lua_State *L, bool with_temporaries);
 
+/* Ends the calls that finalizers of a closing state have left open. */
+void ltl_fused_calls_close(lua_State *L, ltl_state *state);
+
 /* begin_fusion(memo) gives a call, and the one around it. end_fusion(call, outer, memo, pcall(...))
  * gives the results or raises. A memo comes from new_memo(). */
 int ltl_new_memo(lua_State *L);

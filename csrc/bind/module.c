@@ -62,6 +62,7 @@ static void protect_metatable(lua_State *L, const char *name, lua_CFunction free
 static int close_state(lua_State *L) {
   ltl_state *state = ltl_state_of(L);
   if (state->is_closed) return 0;
+  ltl_fused_calls_close(L, state);
   state->is_closed = true;
   ltl_anchors_close(L, state);
   ltl_loans_close(state);

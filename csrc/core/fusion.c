@@ -27,10 +27,13 @@ void lt_fusion_select(lt_context *ctx, lt_fused_call *call) { ctx->fusion->selec
 
 bool lt_fusion_is_full(const lt_context *ctx) { return ctx->fusion->leaf_count > LT_MOST_LEAVES; }
 
-bool lt_fusion_lets_pass(lt_context *ctx, lt_device device, int64_t nbytes) {
+bool lt_fusion_lets_pass(lt_context *ctx, const lt_tensor *target) {
   lt_fusion *fusion = ctx->fusion;
-  bool is_idle = fusion && fusion->leaf_count == 0 && fusion->write_count == 0;
-  if (!is_idle || device != LT_CPU || ctx->capture || nbytes > fusion->bytes_to_pass) return false;
+  int64_t nbytes = lt_tensor_nbytes(target);
+  bool is_idle = fusion && fusion->leaf_count == 0 && fusion->write_count == 0 && !ctx->capture;
+  /* A write that is not recorded would make a temporary outlast the call. */
+  bool suits = lt_tensor_device(target) == LT_CPU && !target->storage->temporary;
+  if (!is_idle || !suits || nbytes > fusion->bytes_to_pass) return false;
   fusion->bytes_to_pass -= nbytes;
   return true;
 }
@@ -165,6 +168,10 @@ void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer) {
   lt_list_remove(&fusion->calls, &call->node);
   fusion->selected = outer;
   if (!fusion->calls.first) ctx->fusion = NULL;
+}
+
+lt_fused_call *lt_fusion_open_call(const lt_context *ctx) {
+  return ctx->fusion ? LT_OWNER(ctx->fusion->calls.last, lt_fused_call, node) : NULL;
 }
 
 void lt_fusion_close(lt_context *ctx) {

@@ -26,9 +26,9 @@ void lt_fusion_select(lt_context *ctx, lt_fused_call *call);
 /* If so, work had better run at once: storing or dropping temporaries makes room again. */
 bool lt_fusion_is_full(const lt_context *ctx);
 
-/* Whether an update of so many bytes in place had better run at once, in which case it is counted.
+/* Whether an update of `target` had better run at once, in which case it is counted.
  * On the CPU, recording the first few small ones would cost more than it saves. */
-bool lt_fusion_lets_pass(lt_context *ctx, lt_device device, int64_t nbytes);
+bool lt_fusion_lets_pass(lt_context *ctx, const lt_tensor *target);
 
 /* A storage for a result, which gets memory only if its values are ever needed there. `owner` is
  * told if it becomes an ordinary storage, unless it has disowned it by then. */
@@ -63,6 +63,9 @@ lt_status lt_fusion_finish(lt_context *ctx, lt_fused_call *call);
 /* Discards the temporaries that are not kept. Give `outer`, which takes over the others, or else
  * have tried to finish. */
 void lt_fusion_end(lt_context *ctx, lt_fused_call *call, lt_fused_call *outer);
+
+/* The newest, or NULL. */
+lt_fused_call *lt_fusion_open_call(const lt_context *ctx);
 
 /* For a context that is closing, with no call open. */
 void lt_fusion_close(lt_context *ctx);

@@ -56,13 +56,12 @@ static bool can_go(const entry *e) {
   return e->references == 0 && !lt_gpu_captures(e->kernel.device);
 }
 
-/* Gives false if a capture rules the wait out. */
+/* A capture, ours or the host's, rules the wait out. */
 static bool await_launches(lt_device device) {
   lt_lock(LT_LOCK_GPU);
-  bool can_wait = !lt_gpu_captures(device);
-  if (can_wait) lt_gpu_drain(NULL, device);
+  bool has_waited = !lt_gpu_captures(device) && lt_gpu_drain(NULL, device) == LT_OK;
   lt_unlock(LT_LOCK_GPU);
-  return can_wait;
+  return has_waited;
 }
 
 static void insert(entry *e) {

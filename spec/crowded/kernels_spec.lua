@@ -54,6 +54,16 @@ gpu.describe("with more kernels than there is room for", function()
     assert.same({ 1.5, 3, 8 }, x:totable())
   end)
 
+  it("none is unloaded if the wait for its launches fails", function()
+    foreign.double.inject { name = "cuCtxSynchronize", code = gpu.UNKNOWN, times = -1 }
+    local unloads = gpu.calls({ "cuModuleUnload" }, function()
+      crowd(function() end)
+    end)
+    local has_fired = foreign.double.fired()
+    foreign.double.clear()
+    assert.same({ true, 0 }, { has_fired, unloads })
+  end)
+
   it("a capture keeps all that it uses", function()
     local x, results = values:cuda(), {}
     local graph = lt.cuda.graph(function()
