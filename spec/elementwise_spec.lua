@@ -395,7 +395,8 @@ describe("an op over many bytes, which may be a lookup,", function()
           function(t) return ((t:to "float32" / 255):abs() ^ 2.2 * 255):to "uint8" end,
           function(t) return normalise(t):tanh() + t:flip(2) end,
         } do
-          local expected, context = in_pieces(fn, image):tobytes(), channels .. " channels, case " .. i
+          local expected = in_pieces(fn, image):tobytes()
+          local context = channels .. " channels, case " .. i
           assert.is_true(expected == fn(image):tobytes(), context)
           assert.is_true(expected == lt.fuse(fn)(image):tobytes(), context)
         end

@@ -78,11 +78,12 @@ static int run(ltl_call *call, lt_op op, const lt_argument *arguments, int out) 
 }
 
 /* `plain` is NULL if the arguments are yet to be read. */
-LT_NOINLINE static int run_slowly(lua_State *L, lt_op op, const ltl_operands *plain, int out) {
+LT_NOINLINE static int run_slowly(lua_State *L, lt_op op, int arity, const ltl_operands *plain,
+                                  int out) {
   ltl_call call;
   ltl_call_begin(&call, L);
   lt_argument arguments[LT_MAX_INPUTS];
-  for (int i = 0, arity = lt_ops[op].arity; i < arity; i++) {
+  for (int i = 0; i < arity; i++) {
     arguments[i] = !plain              ? ltl_call_argument(&call, i + 1)
                    : plain->handles[i] ? LT_TENSOR(ltl_call_found(&call, i + 1, plain->handles[i]))
                                        : (lt_argument){.number = plain->numbers[i]};
@@ -97,7 +98,7 @@ LT_NOINLINE static int run_op(lua_State *L, lt_op op, int out) {
   bool are_plain =
       arity == 2 ? to_plain_operands(L, 2, &operands) : to_plain_operands(L, arity, &operands);
   if (are_plain && run_quickly(L, op, &operands, out)) return 1;
-  return run_slowly(L, op, are_plain ? &operands : NULL, out);
+  return run_slowly(L, op, arity, are_plain ? &operands : NULL, out);
 }
 
 /* clamp with a bound left out is another row, with the other bound second. */

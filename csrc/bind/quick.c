@@ -7,7 +7,8 @@
 LT_INLINE bool has_shape_of(const ltl_handle *h, const ltl_handle *model) {
   if (h->ndim != model->ndim) return false;
   const int64_t *own = ltl_dims(h), *wanted = ltl_dims(model);
-  LT_FOR_NDIM(h->ndim, for (int d = 0; d < NDIM; d++) if (own[d] != wanted[d]) return false);
+  LT_FOR_NDIM((uint8_t)h->ndim,
+              for (int d = 0; d < NDIM; d++) if (own[d] != wanted[d]) return false);
   return true;
 }
 
@@ -19,6 +20,7 @@ typedef struct match {
   int64_t count;
 } match;
 
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i` */
 #define FOR_EACH_INPUT(i, m) _Pragma("GCC unroll 2") for (int i = 0; i < (m)->arity; i++)
 
 LT_INLINE bool is_like(const ltl_handle *h, const match *m) {

@@ -71,6 +71,7 @@ static inline bool lt_value_is_leaf(const lt_value *value) { return value->layou
 
 /* Goes through the inputs that are values. */
 #define LT_FOR_EACH_SOURCE(i, value)                                                               \
+  /* NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `i` */                                \
   _Pragma("GCC unroll 4") for (int i = 0; i < LT_MAX_INPUTS; i++) if ((value)->inputs[i])
 
 static inline lt_value *lt_value_retain(lt_value *value) {

@@ -30,7 +30,7 @@ typedef struct lt_span {
 #define LT_FOR_NDIM(ndim, ...)                                                                     \
   do {                                                                                             \
     const int NDIM = (ndim);                                                                       \
-    if (NDIM == 2) {                                                                               \
+    if (NDIM == 2) { /* NOLINT(bugprone-branch-clone) */                                           \
       __VA_ARGS__;                                                                                 \
     } else if (NDIM == 1) {                                                                        \
       __VA_ARGS__;                                                                                 \

@@ -24,6 +24,7 @@ LT_NOINLINE static void run_in_blocks(lt_map_loop *loop, lt_op op, lt_dtype dtyp
   const void *tails[LT_MAX_INPUTS];
   for (int i = 0; i < lt_ops[op].arity; i++) {
     memset(padded[i], 0x3f, LT_LIBM_BLOCK);
+    /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): it forgets the arity */
     tails[i] = memcpy(padded[i], (const char *)inputs[i] + whole, (size_t)tail);
   }
   loop(padded[0], tails, block);

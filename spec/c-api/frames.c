@@ -91,6 +91,10 @@ static lua_State *open_state(void) {
 
 static void count_calls(const char *function, bool lends) {
   lua_State *L = open_state();
+  /* Records are made whenever more handles await the collector than ever before. */
+  lua_gc(L, LUA_GCSTOP, 0);
+  for (int i = 0; i < WARM_UP; i++) run_frame(L, function, lends);
+  lua_gc(L, LUA_GCRESTART, 0);
   /* Long enough for the collector to settle, and for each tensor to get its method cache. */
   for (int i = 0; i < 4 * WARM_UP; i++) run_frame(L, function, lends);
   system_calls = lua_calls = 0;

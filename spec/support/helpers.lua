@@ -20,8 +20,18 @@ helpers.dtypes = {
   "float16", "bfloat16", "float32", "float64",
 }
 
+-- Hot counters are shared by address, and only switching the compiler on resets them.
+function helpers.forget_traces()
+  if helpers.ffi and jit.status() then
+    jit.flush()
+    jit.off()
+    jit.on()
+  end
+end
+
 -- Finalized objects can hold others, so one cycle is not enough.
 function helpers.collect()
+  helpers.forget_traces() -- they keep closures alive
   for _ = 1, 3 do
     collectgarbage()
   end
@@ -30,15 +40,6 @@ end
 -- Compiled, it would leave an earlier call's locals alive in the stack slots that it skips.
 if helpers.ffi then
   jit.off(helpers.collect)
-end
-
--- Hot counters are shared by address, and only switching the compiler on resets them.
-function helpers.forget_traces()
-  if helpers.ffi and jit.status() then
-    jit.flush()
-    jit.off()
-    jit.on()
-  end
 end
 
 -- Asserts that `fn` raises a message holding each of the plain texts, and gives the message.

@@ -68,7 +68,6 @@ end
 
 -- What is in use once everything has settled. Compare two of these to find a leak.
 function streams.usage()
-  helpers.forget_traces() -- they keep closures alive
   gpu.settle()
   local all = { helpers.usage "cpu", helpers.usage "cuda:0" }
   if double then
