@@ -116,6 +116,21 @@ describe("a large product", function()
     end)
   end
 
+  for _, level in ipairs { "baseline", "avx2", "avx512" } do
+    it("is right at every edge of the built-in loop's panels, up to " .. level, function()
+      local script = [[
+        for _, dtype in ipairs { "float32", "float64" } do
+          for columns = 15, 135 do
+            local rows, depth = 11 + columns % 8, ({ 15, 16, 128, 129, 261 })[columns % 5 + 1]
+            assert(is_right(dtype, rows, depth, columns), dtype .. columns)
+          end
+        end
+        print(lt.info().blas)
+      ]]
+      compute.prints("false\n", CHECK .. script, "LUATENSOR_BLAS= LUATENSOR_SIMD=" .. level)
+    end)
+  end
+
   if os.getenv "LT_PLATFORM" then
     return pending "with OpenBLAS: the system's is for another platform"
   end
@@ -134,6 +149,8 @@ describe("a large product", function()
       print(lt.info().blas, maps():find "blas")
     ]] .. ALL_SHAPES .. 'print(lt.info().blas:match "OpenBLAS")'
     compute.prints("false\tnil\nOpenBLAS\n", script)
+    -- With AVX-512, the built-in loop may have taken some of its work.
+    compute.prints("false\tnil\nOpenBLAS\n", script, "LUATENSOR_SIMD=avx2")
   end)
 
   it("works in a forked child, whichever side loaded OpenBLAS", function()
@@ -142,7 +159,7 @@ describe("a large product", function()
       local function works() return is_right("float32", 131, 67, 70) and lt.info().blas ~= false end
       print(native.fork(works), works(), native.fork(works), works())
     ]]
-    compute.prints("true\ttrue\ttrue\ttrue\n", CHECK .. script)
+    compute.prints("true\ttrue\ttrue\ttrue\n", CHECK .. script, "LUATENSOR_SIMD=avx2")
   end)
 
   if helpers.ffi then
@@ -157,7 +174,7 @@ describe("a large product", function()
         a:join() b:join()
         print(blas.openblas_get_num_threads(), lt.info().blas ~= false)
       ]]
-      compute.prints("3\ttrue\n", script)
+      compute.prints("3\ttrue\n", script, "LUATENSOR_SIMD=avx2")
     end)
   end
 end)

@@ -320,6 +320,53 @@ describe("an op with a target", function()
   end
 end)
 
+describe("attributes inside vertices", function()
+  for name, arity in pairs {
+    neg = 1,
+    floor = 1,
+    sub = 2,
+    div = 2,
+    maximum = 2,
+    add_scaled = 3,
+    lerp = 3,
+    clamp = 3,
+  } do
+    it("give what packed copies do for " .. name .. ", and spare their neighbours", function()
+      for width = 1, 4 do
+        for _, rows in ipairs { 2, 7, 1030 } do
+          local vertices = lt.randn(rows, 13)
+          vertices[{ {}, 2 }]:narrow(1, 2, 1):fill_(0 / 0)
+          local a, b = vertices:narrow(2, 1, width), vertices:narrow(2, 5, width)
+          local c = vertices:narrow(2, 14 - width, width)
+          for _, last in ipairs { c, lt.randn(width), 0.75 } do
+            local expected = vertices:clone()
+            local operands = { a:clone(), b:clone(), last == c and c:clone() or last }
+            expected:narrow(2, 1, width):copy_(lt[name](helpers.unpack(operands, 1, arity)))
+            lt[name .. "_"](helpers.unpack({ a, b, last }, 1, arity))
+            assert_same_bits(expected, vertices)
+          end
+        end
+      end
+    end)
+  end
+end)
+
+describe("exp of float32", function()
+  it("is within 4 ulp from where it gives 0 to where it overflows", function()
+    local x = lt.linspace(-110, 88.7228, 300001)
+    local exact = x:to("float64"):exp()
+    local ulp = lt.pow(2, exact:log2():floor() - 23):clamp(2 ^ -149)
+    assert.is_true(((x:exp() - exact):abs() / ulp):max() <= 4)
+  end)
+
+  it("saturates, and keeps NaN", function()
+    local inf = math.huge
+    local x = lt.tensor { -inf, -3e38, -1e9, -200, -104.1, 0, 88.73, 89.1, 200, 1e9, 3e38, inf }
+    assert.same({ 0, 0, 0, 0, 0, 1, inf, inf, inf, inf, inf, inf }, x:exp():totable())
+    assert.is_true(lt.tensor({ 0 / 0, -(0 / 0) }):exp():isnan():all())
+  end)
+end)
+
 describe("a value's bits", function()
   local UNARY = [[
     sqrt rsqrt exp expm1 log log2 log1p sin cos tan asin acos atan tanh sigmoid erf

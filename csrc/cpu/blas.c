@@ -2,6 +2,7 @@
 
 #include "core/os.h"
 #include "cpu/cpu.h"
+#include "cpu/loops.h"
 
 /* The CBLAS standard's values, so that building needs no header. */
 enum { ROW_MAJOR = 101, NO_TRANSPOSE = 111, TRANSPOSE = 112 };
@@ -22,8 +23,18 @@ static struct {
   void (*set_threads)(int);
   const char *(*describe)(void);
   atomic_bool is_loaded;
+  bool is_outdated;
   int users, hosts_threads; /* guarded by LT_LOCK_BLAS */
 } blas;
+
+/* On a processor newer than itself, OpenBLAS takes the kernels of an old one. */
+static bool uses_narrow_kernels(const char *description) {
+  static const char *const cores[] = {" Haswell ", " Zen ", " Prescott ", " Barcelona "};
+  for (int i = 0; i < LT_COUNT(cores); i++) {
+    if (strstr(description, cores[i])) return true;
+  }
+  return false;
+}
 
 static void load(void) {
   static const struct {
@@ -44,16 +55,18 @@ static void load(void) {
     if (!address) return;
     memcpy(functions[i].slot, &address, sizeof address);
   }
+  blas.is_outdated =
+      strcmp(lt_cpu_simd_name(), "avx512") == 0 && uses_narrow_kernels(blas.describe());
   /* A build without threads takes no locks either, so ours could not call it together. */
   blas.is_loaded = !strstr(blas.describe(), "SINGLE_THREADED");
 }
 
 const char *lt_cpu_blas_name(void) { return blas.is_loaded ? blas.describe() : NULL; }
 
-bool lt_blas_begin(void) {
+bool lt_blas_begin(const lt_product *product) {
   static lt_once once = LT_ONCE_INIT;
   lt_os_once(&once, load);
-  if (!blas.is_loaded) return false;
+  if (!blas.is_loaded || (blas.is_outdated && lt_product_is_large(product))) return false;
   lt_lock(LT_LOCK_BLAS);
   if (blas.users++ == 0) {
     blas.hosts_threads = blas.get_threads();

@@ -46,6 +46,11 @@ typedef void lt_column_loop(void *out, lt_grid rows, int64_t width, int64_t heig
  * scalar routines round differently, and a value must not depend on where it stands. */
 #define LT_LIBM_BLOCK 64
 
+/* Whether a float product has enough of every size to fill the registers. */
+static inline bool lt_product_is_large(const lt_product *p) {
+  return p->rows >= 12 && p->columns > 16 && p->depth >= 16;
+}
+
 /* For one working dtype. What it lacks is NULL. */
 typedef struct lt_typed_loops {
   lt_map_loop *map[LT_OP_COUNT];

@@ -12,6 +12,7 @@
 /* About the most cache that one core can use. The size that a system reports is often a whole
  * chip's. */
 #define STREAM_FROM (32 * LT_MIB)
+#define STREAMED_TILE 128 /* so small that one's reads overlap the writes of the one before */
 
 LT_NOINLINE static void run_in_blocks(lt_map_loop *loop, lt_op op, lt_dtype dtype, void *out,
                                       const void *const *inputs, int64_t count) {
@@ -190,9 +191,11 @@ lt_status lt_cpu_map(lt_context *ctx, lt_plan *plan, const lt_program *program) 
   }
   lt_schedule_init(&t.schedule, plan, program, false);
   t.schedule.streamed = streamed;
+  bool is_cheap_line =
+      program->count == 1 && plan->shape[1] == 1 && lt_step_cost(program->steps) == 1;
   if (lt_schedule_is_one_chain(&t.schedule))
     lt_tiling_init_flat(&t.tiling, plan, lt_min(grain, UNBUFFERED_TILE), 1);
-  else lt_cut_tiles(&t.tiling, plan, t.schedule.numel);
+  else lt_cut_tiles(&t.tiling, plan, streamed && is_cheap_line ? STREAMED_TILE : t.schedule.numel);
   lt_share_tiles(&t.tiling, program->count > 1 ? grain : grain / 2, map_tiles, &t);
   return LT_OK;
 }

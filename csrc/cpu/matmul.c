@@ -75,7 +75,7 @@ lt_status lt_cpu_multiply(lt_context *ctx, lt_plan *batches, const lt_product *p
   task t;
   t.product = *product;
   double work = (double)t.product.rows * (double)product->columns * (double)product->depth;
-  bool uses_blas = suits_blas(&t.product, work) && lt_blas_begin();
+  bool uses_blas = suits_blas(&t.product, work) && lt_blas_begin(product);
   t.multiply = uses_blas ? lt_blas_multiply : lt_cpu_loops()->typed[product->dtype]->multiply;
   lt_tiling_init_flat(&t.batches, batches, 1, 1);
   choose_blocks(&t, work);

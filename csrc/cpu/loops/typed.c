@@ -1,6 +1,8 @@
 /* Stamps out typed.h for each dtype that arithmetic is done in. */
 #include "cpu/loops.h"
 
+#include "cpu/loops/float_exp.h"
+#include "cpu/loops/level.h"
 #include "cpu/loops/vector_math.h"
 
 /* One expression serves signed, unsigned and float types, so some of its tests are constant. */
@@ -61,6 +63,10 @@
 
 #undef M
 #define M(name) name##f
+/* libmvec's is as quick on narrower vectors. */
+#if defined(__AVX512F__) || !defined(LT_HAS_MVEC)
+#define expf lt_expf
+#endif
 #define HAS_ROW_LOOPS
 #define DTYPE float32
 #define U uint32_t

@@ -88,34 +88,9 @@
 #define IF_SELECT DROP
 #define IF_ROWS(rule, dtypes, cost, ...) IF_##dtypes(IF_##rule(IF_ROWS_##cost(__VA_ARGS__)))
 
-/* A row is read whole before it is written, so the compiler may treat it as one vector. */
-#define RUN_ROWS(name, arity, width)                                                               \
-  for (int64_t y = 0; y < height; y++) {                                                           \
-    T row[width];                                                                                  \
-    _Pragma("GCC unroll 4") for (int x = 0; x < (width); x++) {                                    \
-      row[x] =                                                                                     \
-          F(op_##name)(((T *)(a.data + y * a.row_step))[x], ((T *)(b.data + y * b.row_step))[x],   \
-                       ((T *)(c.data + y * c.row_step))[x], ((T *)(d.data + y * d.row_step))[x]);  \
-    }                                                                                              \
-    _Pragma("GCC unroll 4") for (int x = 0; x < (width); x++) {                                    \
-      ((T *)(out.data + y * out.row_step))[x] = row[x];                                            \
-    }                                                                                              \
-  }
-#define DEFINE_ROWS(name, arity)                                                                   \
-  static void F(rows_##name)(const lt_grid *grids, int64_t width, int64_t height) {                \
-    lt_grid out = grids[0], a = grids[1], b = grids[(arity) > 1 ? 2 : 1];                          \
-    lt_grid c = grids[(arity) > 2 ? 3 : 1], d = grids[(arity) > 3 ? 4 : 1];                        \
-    if (width == 1) RUN_ROWS(name, arity, 1)                                                       \
-    else if (width == 2) RUN_ROWS(name, arity, 2)                                                  \
-    else if (width == 3) RUN_ROWS(name, arity, 3)                                                  \
-    else RUN_ROWS(name, arity, 4)                                                                  \
-  }
-#define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
-  IF_ROWS(rule, dtypes, cost, DEFINE_ROWS(name, arity))
-#include "core/ops.def"
-#undef LT_OP
-
 #ifdef HAS_ROW_LOOPS
+#include "cpu/loops/typed_rows.h"
+
 #include "cpu/loops/typed_chain.h"
 #endif
 

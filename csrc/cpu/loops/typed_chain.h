@@ -1,21 +1,14 @@
 /* The loop that runs a chain, for T. */
 
-#if defined(__AVX512F__)
-#define VECTOR_BYTES 64
-#elif defined(__AVX2__)
-#define VECTOR_BYTES 32
-#else
-#define VECTOR_BYTES 16
-#endif
-#define VECTOR_LANES (VECTOR_BYTES / (int)sizeof(T))
-#define BLOCK_BYTES (INT64_C(8) * VECTOR_BYTES)
+#define VECTOR_LANES (LT_VECTOR_BYTES / (int)sizeof(T))
+#define BLOCK_BYTES (INT64_C(8) * LT_VECTOR_BYTES)
 /* clang-format off */
 #define EACH_REGISTER(X, ...)                                                                      \
   X(0, __VA_ARGS__) X(1, __VA_ARGS__) X(2, __VA_ARGS__) X(3, __VA_ARGS__)                          \
   X(4, __VA_ARGS__) X(5, __VA_ARGS__) X(6, __VA_ARGS__) X(7, __VA_ARGS__)
 /* clang-format on */
 
-typedef T vector __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(T))));
+typedef T vector __attribute__((vector_size(LT_VECTOR_BYTES), aligned(sizeof(T))));
 
 /* The rows themselves, with a mask as a T. The compiler makes one instruction of each loop. */
 #define LT_OP(name, arity, rule, dtypes, cost, expression)                                         \
@@ -130,7 +123,7 @@ static void run_chain(const lt_chain *chain, char *const *places, int64_t count)
   int64_t nbytes = count * (int64_t)sizeof(T), tail = nbytes % BLOCK_BYTES, whole = nbytes - tail;
   if (whole > 0) run_blocks(chain, places, whole);
   if (tail == 0) return;
-  _Alignas(VECTOR_BYTES) char padded[LT_CHAIN_PLACES][BLOCK_BYTES];
+  _Alignas(LT_VECTOR_BYTES) char padded[LT_CHAIN_PLACES][BLOCK_BYTES];
   char *tails[LT_CHAIN_PLACES];
   for (int i = 0; i < chain->place_count; i++) {
     tails[i] = chain->repeating >> i & 1 ? places[i] : padded[i];

@@ -1,29 +1,56 @@
-/* Our own matrix product, for one type T. A panel of the right operand is packed, and four rows of
+/* Our own matrix product, for one type T. A panel of the right operand is packed, and a few rows of
  * the result are summed against it in registers. */
 #define PANEL_DEPTH 128
 #define WIDE_PANEL ((int64_t)(sizeof(T) == 8 ? 8 : 16))
 
-LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lanes, int64_t row,
-                                int64_t rows, int64_t column, int64_t width, int64_t start,
-                                int64_t depth) {
-  T sums[4][WIDE_PANEL];
+/* Six rows of this take three quarters of the registers. */
+#define FULL_PANEL (LT_VECTOR_REGISTERS / 8 * LT_VECTOR_BYTES / (int64_t)sizeof(T))
+#define FULL_HEIGHT 6
+#define MOST_LANES (FULL_PANEL > WIDE_PANEL ? FULL_PANEL : WIDE_PANEL)
+
+#if IS_FLOAT && LT_HAS_FMA
+LT_INLINE T F(add_product)(T sum, T a, T b, bool fuses) {
+  return fuses ? M(fma)(a, b, sum) : sum + a * b;
+}
+#else
+LT_INLINE T F(add_product)(T sum, T a, T b, bool fuses) { return (void)fuses, sum + a * b; }
+#endif
+
+LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lanes, bool fuses,
+                                int64_t row, int64_t rows, int64_t column, int64_t width,
+                                int64_t start, int64_t depth) {
+  T sums[FULL_HEIGHT][MOST_LANES];
   const T *left =
       (const T *)p->left.data + row * p->left.row_stride + start * p->left.column_stride;
   T *out = (T *)p->out.data + row * p->out.row_stride + column;
-#pragma GCC unroll 4
+#pragma GCC unroll 6
   for (int64_t y = 0; y < rows; y++) {
 #pragma omp simd
     for (int64_t x = 0; x < lanes; x++) sums[y][x] = 0;
   }
   for (int64_t k = 0; k < depth; k++) {
-#pragma GCC unroll 4
+#pragma GCC unroll 6
     for (int64_t y = 0; y < rows; y++) {
       T factor = left[y * p->left.row_stride + k * p->left.column_stride];
 #pragma omp simd
-      for (int64_t x = 0; x < lanes; x++) sums[y][x] += factor * panel[k * lanes + x];
+      for (int64_t x = 0; x < lanes; x++) {
+        sums[y][x] = F(add_product)(sums[y][x], factor, panel[k * lanes + x], fuses);
+      }
     }
   }
-#pragma GCC unroll 4
+  if (width == lanes) {
+#pragma GCC unroll 6
+    for (int64_t y = 0; y < rows; y++, out += p->out.row_stride) {
+      if (start == 0) {
+#pragma omp simd
+        for (int64_t x = 0; x < lanes; x++) out[x] = sums[y][x];
+      } else {
+#pragma omp simd
+        for (int64_t x = 0; x < lanes; x++) out[x] += sums[y][x];
+      }
+    }
+    return;
+  }
   for (int64_t y = 0; y < rows; y++, out += p->out.row_stride) {
     if (start == 0) {
       for (int64_t x = 0; x < width; x++) out[x] = sums[y][x];
@@ -33,26 +60,45 @@ LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lan
   }
 }
 
-LT_INLINE void F(multiply_panel)(const lt_product *p, int64_t lanes, int64_t column,
-                                 int64_t width) {
-  T panel[PANEL_DEPTH * WIDE_PANEL];
+LT_INLINE void F(multiply_panel)(const lt_product *p, T *restrict panel, int64_t lanes,
+                                 int64_t height, int64_t column, int64_t width) {
+  bool fuses = height == FULL_HEIGHT, is_packed = width == lanes && p->right.column_stride == 1;
   for (int64_t start = 0; start < p->depth; start += PANEL_DEPTH) {
     int64_t depth = lt_min(PANEL_DEPTH, p->depth - start), row = 0;
     for (int64_t k = 0; k < depth; k++) {
       const T *right = (const T *)p->right.data + (start + k) * p->right.row_stride;
-      for (int64_t x = 0; x < lanes; x++) {
+      if (is_packed) memcpy(panel + k * lanes, right + column, (size_t)lanes * sizeof(T));
+      for (int64_t x = 0; !is_packed && x < lanes; x++) {
         panel[k * lanes + x] = x < width ? right[(column + x) * p->right.column_stride] : 0;
       }
     }
-    for (; row + 4 <= p->rows; row += 4)
-      F(multiply_rows)(p, panel, lanes, row, 4, column, width, start, depth);
+    for (; row + height <= p->rows; row += height)
+      F(multiply_rows)(p, panel, lanes, fuses, row, height, column, width, start, depth);
     for (; row < p->rows; row++)
-      F(multiply_rows)(p, panel, lanes, row, 1, column, width, start, depth);
+      F(multiply_rows)(p, panel, lanes, fuses, row, 1, column, width, start, depth);
   }
 }
 
+#if IS_FLOAT && LT_HAS_FMA
+/* Gives the columns that it has done. */
+LT_NOINLINE static int64_t F(multiply_large)(const lt_product *product, T *restrict panel) {
+  const lt_product p = *product;
+  int64_t column = 0;
+  while (p.columns - column > FULL_PANEL / 4) {
+    int64_t width = lt_min(p.columns - column, FULL_PANEL);
+    if (width > FULL_PANEL / 2)
+      F(multiply_panel)(&p, panel, FULL_PANEL, FULL_HEIGHT, column, width);
+    else F(multiply_panel)(&p, panel, FULL_PANEL / 2, FULL_HEIGHT, column, width);
+    column += width;
+  }
+  return column;
+}
+#endif
+
 static void F(multiply)(const lt_product *product) {
   const lt_product p = *product; /* so that no store can seem to change it */
+  _Alignas(LT_VECTOR_BYTES) T panel[PANEL_DEPTH * MOST_LANES];
+  int64_t column = 0;
 #if IS_FLOAT
   if (p.columns == 1 && p.depth >= LANES && p.left.column_stride == 1 && p.right.row_stride == 1) {
     for (int64_t y = 0; y < p.rows; y++) {
@@ -62,12 +108,15 @@ static void F(multiply)(const lt_product *product) {
     return;
   }
 #endif
-  for (int64_t column = 0, width; column < p.columns; column += width) {
+#if IS_FLOAT && LT_HAS_FMA
+  if (lt_product_is_large(&p)) column = F(multiply_large)(product, panel);
+#endif
+  for (int64_t width; column < p.columns; column += width) {
     width = lt_min(WIDE_PANEL, p.columns - column);
-    if (width == WIDE_PANEL) F(multiply_panel)(&p, WIDE_PANEL, column, WIDE_PANEL);
-    else if (width > 4) F(multiply_panel)(&p, WIDE_PANEL, column, width);
-    else if (IS_FLOAT && width == 4) F(multiply_panel)(&p, 4, column, 4);
-    else if (IS_FLOAT && width == 3) F(multiply_panel)(&p, 4, column, 3);
-    else F(multiply_panel)(&p, 4, column, width);
+    if (width == WIDE_PANEL) F(multiply_panel)(&p, panel, WIDE_PANEL, 4, column, WIDE_PANEL);
+    else if (width > 4) F(multiply_panel)(&p, panel, WIDE_PANEL, 4, column, width);
+    else if (IS_FLOAT && width == 4) F(multiply_panel)(&p, panel, 4, 4, column, 4);
+    else if (IS_FLOAT && width == 3) F(multiply_panel)(&p, panel, 4, 4, column, 3);
+    else F(multiply_panel)(&p, panel, 4, 4, column, width);
   }
 }
