@@ -351,6 +351,22 @@ describe("attributes inside vertices", function()
   end
 end)
 
+describe("dividing integers by a number", function()
+  for dtype in words "int8 uint16 int32 uint32 int64 uint64" do
+    it("gives what dividing by a tensor does, over the whole range of " .. dtype, function()
+      local values = lt.randint(0, 255, { 8 * 203 }, { dtype = "uint8" }):view(dtype)
+      local bits = math.min(values:element_size() * 8 - 1, 52)
+      for power = 2, bits do
+        for _, divisor in ipairs { 2 ^ (power - 1), 2 ^ power - 1, math.floor(2 ^ power / 1.37) } do
+          local divisors = lt.full(values:shape(), divisor, { dtype = dtype })
+          assert_same_bits(values:floor_div(divisors), values:floor_div(divisor))
+          assert_same_bits(values:mod(divisors), values:mod(divisor))
+        end
+      end
+    end)
+  end
+end)
+
 describe("exp of float32", function()
   it("is within 4 ulp from where it gives 0 to where it overflows", function()
     local x = lt.linspace(-110, 88.7228, 300001)

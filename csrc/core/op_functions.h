@@ -104,13 +104,24 @@ LT_INLINE T F(floor_remainder)(T a, T b) {
   return b == 0 ? (T)0 : (T)(a - F(floor_quotient)(a, b) * b);
 }
 
+LT_INLINE U F(high_product)(U x, U y) {
+  if (sizeof(T) < 4) return (U)((uint32_t)x * y >> (8 * sizeof(T) & 31));
+  if (sizeof(T) == 4) return (U)((uint64_t)x * y >> 32);
+#if defined(__AVX512F__)
+  /* By halves, since no vector instruction gives it whole. */
+  uint64_t x0 = (uint32_t)x, x1 = (uint64_t)x >> 32, y0 = (uint32_t)y, y1 = (uint64_t)y >> 32;
+  uint64_t middle = x1 * y0 + (x0 * y0 >> 32);
+  return (U)(x1 * y1 + (middle >> 32) + ((x0 * y1 + (uint32_t)middle) >> 32));
+#else
+  return (U)((unsigned __int128)x * y >> 64);
+#endif
+}
+
 /* Division by a constant above 1, as Granlund and Montgomery do it. A negative number's complement
  * divides to the complement of its rounded-down quotient. */
 LT_INLINE T F(quotient_by_multiplying)(T a, T multiplier, T shift) {
   U flip = a < 0 ? (U)-1 : 0, x = (U)a ^ flip;
-  U high = sizeof(T) == 8   ? (U)((unsigned __int128)x * (U)multiplier >> 64)
-           : sizeof(T) == 4 ? (U)((uint64_t)x * (U)multiplier >> 32)
-                            : (U)((uint32_t)x * (U)multiplier >> (8 * sizeof(T) & 31));
+  U high = F(high_product)(x, (U)multiplier);
   return (T)((U)((U)(high + (U)((U)(x - high) >> 1)) >> shift) ^ flip);
 }
 

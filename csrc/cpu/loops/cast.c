@@ -12,6 +12,17 @@
 LT_INLINE int64_t cast_by_hand(lt_dtype to, void *target, lt_dtype from, const void *source,
                                int64_t count) {
   int64_t done = 0;
+#if defined(__AVX512F__)
+  for (; to == LT_FLOAT16 && from == LT_FLOAT32 && done + 16 <= count; done += 16) {
+    __m512 floats = _mm512_loadu_ps((const float *)source + done);
+    _mm256_storeu_si256((__m256i *)target + done / 16,
+                        _mm512_cvtps_ph(floats, _MM_FROUND_TO_NEAREST_INT));
+  }
+  for (; to == LT_FLOAT32 && from == LT_FLOAT16 && done + 16 <= count; done += 16) {
+    __m256i halves = _mm256_loadu_si256((const __m256i *)source + done / 16);
+    _mm512_storeu_ps((float *)target + done, _mm512_cvtph_ps(halves));
+  }
+#endif
 #if defined(__F16C__)
   for (; to == LT_FLOAT16 && from == LT_FLOAT32 && done + 8 <= count; done += 8) {
     __m256 floats = _mm256_loadu_ps((const float *)source + done);

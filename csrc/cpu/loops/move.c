@@ -7,20 +7,28 @@
 #define MEDIUM_ROW 256
 #define LONG_ROW 2048
 
+/* A `strip` is several vectors side by side, each of which is zipped on its own. */
 #if defined(__x86_64__)
 #include <immintrin.h>
 typedef __m128i vector;
+#endif
+#if defined(__AVX2__)
+typedef __m256i strip;
+#define ZIP_LOW(bits, a, b) _mm256_unpacklo_epi##bits(a, b)
+#define ZIP_HIGH(bits, a, b) _mm256_unpackhi_epi##bits(a, b)
+#elif defined(__x86_64__)
+typedef __m128i strip;
 #define ZIP_LOW(bits, a, b) _mm_unpacklo_epi##bits(a, b)
 #define ZIP_HIGH(bits, a, b) _mm_unpackhi_epi##bits(a, b)
 #else
 #include <arm_neon.h>
-typedef uint8x16_t vector;
+typedef uint8x16_t strip;
 typedef uint8x16_t lanes8;
 typedef uint16x8_t lanes16;
 typedef uint32x4_t lanes32;
 typedef uint64x2_t lanes64;
-#define ZIP_LOW(bits, a, b) ((vector)vzip1q_u##bits((lanes##bits)(a), (lanes##bits)(b)))
-#define ZIP_HIGH(bits, a, b) ((vector)vzip2q_u##bits((lanes##bits)(a), (lanes##bits)(b)))
+#define ZIP_LOW(bits, a, b) ((strip)vzip1q_u##bits((lanes##bits)(a), (lanes##bits)(b)))
+#define ZIP_HIGH(bits, a, b) ((strip)vzip2q_u##bits((lanes##bits)(a), (lanes##bits)(b)))
 #endif
 
 #define ZIP(half, size, a, b)                                                                      \
@@ -29,13 +37,26 @@ typedef uint64x2_t lanes64;
    : (size) == 4 ? half(32, a, b)                                                                  \
                  : half(64, a, b))
 
-/* One square of vectors: interleaving the two halves log2(side) times transposes it. */
-LT_INLINE void transpose_square(char *target, int64_t target_step, const char *source,
-                                int64_t source_step, int64_t size) {
+LT_INLINE strip load_strip(const char *first, int64_t to_second) {
+#if defined(__AVX2__)
+  return _mm256_loadu2_m128i((const vector *)(first + to_second), (const vector *)first);
+#else
+  strip only;
+  (void)to_second;
+  memcpy(&only, first, sizeof only);
+  return only;
+#endif
+}
+
+/* Squares of vectors, `nbytes` wide in all: interleaving the two halves log2(side) times transposes
+ * each. */
+LT_INLINE void transpose_squares(char *target, int64_t target_step, const char *source,
+                                 int64_t source_step, int64_t size, int64_t nbytes) {
   const int64_t side = VECTOR / size;
-  vector rows[VECTOR], zipped[VECTOR];
+  strip rows[VECTOR], zipped[VECTOR];
 #pragma GCC unroll 16
-  for (int64_t i = 0; i < side; i++) memcpy(&rows[i], source + i * source_step, VECTOR);
+  for (int64_t i = 0; i < side; i++)
+    rows[i] = load_strip(source + i * source_step, nbytes > VECTOR ? side * source_step : 0);
 #pragma GCC unroll 4
   for (int round = 0; round < __builtin_ctzll(side); round++) {
 #pragma GCC unroll 8
@@ -47,19 +68,19 @@ LT_INLINE void transpose_square(char *target, int64_t target_step, const char *s
     for (int64_t i = 0; i < side; i++) rows[i] = zipped[i];
   }
 #pragma GCC unroll 16
-  for (int64_t i = 0; i < side; i++) memcpy(target + i * target_step, &rows[i], VECTOR);
+  for (int64_t i = 0; i < side; i++) memcpy(target + i * target_step, &rows[i], (size_t)nbytes);
 }
 
-/* The last square of each direction overlaps the one before it, so there is no scalar edge. */
+/* The last squares of each direction overlap those before them, so there is no scalar edge. */
 LT_INLINE void transpose(lt_grid target, lt_grid source, int64_t width, int64_t height,
-                         int64_t size) {
-  const int64_t side = VECTOR / size;
+                         int64_t size, int64_t nbytes) {
+  const int64_t side = VECTOR / size, across = nbytes / size;
   for (int64_t row = 0; row < height; row += side) {
     int64_t y = lt_min(row, height - side);
-    for (int64_t column = 0; column < width; column += side) {
-      int64_t x = lt_min(column, width - side);
-      transpose_square(target.data + y * target.row_step + x * size, target.row_step,
-                       source.data + x * source.step + y * size, source.step, size);
+    for (int64_t column = 0; column < width; column += across) {
+      int64_t x = lt_min(column, width - across);
+      transpose_squares(target.data + y * target.row_step + x * size, target.row_step,
+                        source.data + x * source.step + y * size, source.step, size, nbytes);
     }
   }
 }
@@ -176,7 +197,9 @@ LT_INLINE void move(lt_grid target, lt_grid source, int64_t width, int64_t heigh
   bool is_medium = target.step == size && width * size >= VECTOR && width * size <= MEDIUM_ROW;
   if (target.step == size && source.row_step == size && lt_abs(source.step) > size &&
       lt_min(width, height) * size >= VECTOR) {
-    transpose(target, source, width, height, size);
+    if (width * size >= (int64_t)sizeof(strip))
+      transpose(target, source, width, height, size, sizeof(strip));
+    else transpose(target, source, width, height, size, VECTOR);
   } else if (is_medium && source.step == 0) {
     move_medium_rows(target, (lt_grid){source.data, 0, source.row_step}, width, height, size);
   } else if (is_medium && source.step == size) {
