@@ -4,7 +4,7 @@
 #define WIDE_PANEL ((int64_t)(sizeof(T) == 8 ? 8 : 16))
 
 /* Six rows of this take three quarters of the registers. */
-#define FULL_PANEL (LT_VECTOR_REGISTERS / 8 * LT_VECTOR_BYTES / (int64_t)sizeof(T))
+#define FULL_PANEL (LT_VECTOR_BYTES / (int64_t)sizeof(T) * LT_VECTOR_REGISTERS / 8)
 #define FULL_HEIGHT 6
 #define MOST_LANES (FULL_PANEL > WIDE_PANEL ? FULL_PANEL : WIDE_PANEL)
 
@@ -15,6 +15,11 @@ LT_INLINE T F(add_product)(T sum, T a, T b, bool fuses) {
 #else
 LT_INLINE T F(add_product)(T sum, T a, T b, bool fuses) { return (void)fuses, sum + a * b; }
 #endif
+
+LT_INLINE void F(put_sums)(T *out, const T *sums, int64_t count, bool adds) {
+#pragma omp simd
+  for (int64_t x = 0; x < count; x++) out[x] = adds ? out[x] + sums[x] : sums[x];
+}
 
 LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lanes, bool fuses,
                                 int64_t row, int64_t rows, int64_t column, int64_t width,
@@ -40,23 +45,11 @@ LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lan
   }
   if (width == lanes) {
 #pragma GCC unroll 6
-    for (int64_t y = 0; y < rows; y++, out += p->out.row_stride) {
-      if (start == 0) {
-#pragma omp simd
-        for (int64_t x = 0; x < lanes; x++) out[x] = sums[y][x];
-      } else {
-#pragma omp simd
-        for (int64_t x = 0; x < lanes; x++) out[x] += sums[y][x];
-      }
-    }
-    return;
-  }
-  for (int64_t y = 0; y < rows; y++, out += p->out.row_stride) {
-    if (start == 0) {
-      for (int64_t x = 0; x < width; x++) out[x] = sums[y][x];
-    } else {
-      for (int64_t x = 0; x < width; x++) out[x] += sums[y][x];
-    }
+    for (int64_t y = 0; y < rows; y++)
+      F(put_sums)(out + y * p->out.row_stride, sums[y], lanes, start > 0);
+  } else {
+    for (int64_t y = 0; y < rows; y++)
+      F(put_sums)(out + y * p->out.row_stride, sums[y], width, start > 0);
   }
 }
 
