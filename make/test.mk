@@ -3,7 +3,7 @@
 TEST_PACKAGES := $(BUILD_PACKAGES) $(LUA_PACKAGES) lua-busted lua-dkjson locales g++ binutils
 TEST_PACKAGES += luarocks git zip zlib1g-dev libopenblas0-pthread love neovim curl
 TEST_PACKAGES += xvfb xauth libgl1 libgl1-mesa-dri libegl1 libegl-mesa0
-SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS= \
+SANITIZE := BUILD=$(BUILD)/asan LOOP_CFLAGS="-Og -g1" \
   CFLAGS="-O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all"
 
 # `spec/run` lists the passes, and takes their names to run only those.
