@@ -49,22 +49,37 @@ LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lan
       F(put_sums)(out + y * p->out.row_stride, sums[y], lanes, start > 0);
   } else {
     for (int64_t y = 0; y < rows; y++)
-      F(put_sums)(out + y * p->out.row_stride, sums[y], width, start > 0);
+      F(put_sums)(out + y * p->out.row_stride, sums[y], lt_min(width, lanes), start > 0);
+  }
+}
+
+/* Lanes past the width are zeros. Only a large panel is worth a call. */
+LT_INLINE void F(pack_panel)(T *panel, int64_t lanes, lt_grid right, int64_t width, int64_t depth,
+                             bool is_large) {
+  lt_grid packed = {(char *)panel, sizeof(T), lanes * (int64_t)sizeof(T)};
+  if (is_large) {
+    if (width < lanes) memset(panel, 0, (size_t)(depth * packed.row_step));
+    lt_cpu_loops()->move[sizeof(T)](packed, right, width, depth);
+    return;
+  }
+  bool has_whole_rows = width == lanes && right.step == packed.step;
+  for (int64_t k = 0; k < depth; k++, panel += lanes, right.data += right.row_step) {
+    if (has_whole_rows) memcpy(panel, right.data, (size_t)packed.row_step);
+    for (int64_t x = 0; !has_whole_rows && x < lanes; x++) {
+      panel[x] = x < width ? *(T *)(right.data + x * right.step) : 0;
+    }
   }
 }
 
 LT_INLINE void F(multiply_panel)(const lt_product *p, T *restrict panel, int64_t lanes,
                                  int64_t height, int64_t column, int64_t width) {
-  bool fuses = height == FULL_HEIGHT, is_packed = width == lanes && p->right.column_stride == 1;
+  const int64_t size = sizeof(T), step = p->right.column_stride * size,
+                row_step = p->right.row_stride * size;
+  bool fuses = height == FULL_HEIGHT;
   for (int64_t start = 0; start < p->depth; start += PANEL_DEPTH) {
     int64_t depth = lt_min(PANEL_DEPTH, p->depth - start), row = 0;
-    for (int64_t k = 0; k < depth; k++) {
-      const T *right = (const T *)p->right.data + (start + k) * p->right.row_stride;
-      if (is_packed) memcpy(panel + k * lanes, right + column, (size_t)lanes * sizeof(T));
-      for (int64_t x = 0; !is_packed && x < lanes; x++) {
-        panel[k * lanes + x] = x < width ? right[(column + x) * p->right.column_stride] : 0;
-      }
-    }
+    lt_grid right = {p->right.data + start * row_step + column * step, step, row_step};
+    F(pack_panel)(panel, lanes, right, width, depth, fuses);
     for (; row + height <= p->rows; row += height)
       F(multiply_rows)(p, panel, lanes, fuses, row, height, column, width, start, depth);
     for (; row < p->rows; row++)
