@@ -117,7 +117,7 @@ describe("files", function()
     assert.matches("\n3\ta.npy\n\n$", output)
   end
 
-  it("lose nothing past the limit on a file's size, and raise no signal", function()
+  it("lose nothing past the limit on a file's size, and raise no signal #ulimit", function()
     assert_nothing_lost(runs(TOO_LARGE, "ulimit -f 100;"), "File too large")
   end)
 
