@@ -257,3 +257,33 @@ describe("a NaN that is chosen", function()
     end
   end)
 end)
+
+describe("argmin and argmax of short rows", function()
+  local function first_extreme(row, sign)
+    local place = 1
+    for x, value in ipairs(row) do
+      if value ~= value then
+        return x
+      end
+      place = sign * value > sign * row[place] and x or place
+    end
+    return place
+  end
+
+  for _, dtype in ipairs { "bool", "uint8", "int16", "int64", "float32", "float64" } do
+    it("give the first of equals, or the first NaN, in " .. dtype, function()
+      for width = 2, 66 do
+        local height = ({ 3, 31, 32, 33, 75 })[width % 5 + 1]
+        local t = lt.randint(0, 9, { height, width }):to(dtype)
+        if dtype:find "float" then
+          t:masked_fill_(lt.rand(height, width):lt(0.5 / width), 0 / 0)
+        end
+        local least, most = {}, {}
+        for y, row in ipairs(t:to("float64"):totable()) do
+          least[y], most[y] = first_extreme(row, -1), first_extreme(row, 1)
+        end
+        assert.same({ least, most }, { t:argmin(2):totable(), t:argmax(2):totable() })
+      end
+    end)
+  end
+end)

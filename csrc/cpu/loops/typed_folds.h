@@ -154,22 +154,34 @@ static int64_t F(first_place_of)(const T *row, int64_t width, T wanted) {
 /* Nothing displaces a NaN or an equal value. */
 #define DISPLACES(next, best) (((next) != (best)) & ((best) == (best)))
 
-#define FIND_ROWS(find, width)                                                                     \
-  for (int64_t y = 0; y < height; y++) {                                                           \
-    out[y] = 1 + find(rows + y * (width), width);                                                  \
-  }
+/* Shorter rows, if there are enough, are turned into columns and searched side by side. */
+#define FIND_SHORT (LANES > 32 ? LANES : 32)
+#define FIND_BATCH INT64_C(32)
 
 #define DEFINE_FIND(name)                                                                          \
-  LT_INLINE int32_t F(find_##name##_short)(const T *row, int32_t width) {                          \
-    T best = TIDY(row[0]);                                                                         \
-    int32_t place = 0;                                                                             \
-    for (int32_t x = 1; x < width; x++) {                                                          \
-      T next = F(name##_join)(best, row[x]);                                                       \
-      int32_t here = -DISPLACES(next, best) & x;                                                   \
-      place = here > place ? here : place;                                                         \
-      best = next;                                                                                 \
+  LT_INLINE void F(find_##name##_step)(T * best, U * place, T value, int64_t x) {                  \
+    T next = F(name##_join)(*best, value);                                                         \
+    U here = (U)-DISPLACES(next, TIDY(*best)) & (U)x;                                              \
+    *place = here > *place ? here : *place;                                                        \
+    *best = next;                                                                                  \
+  }                                                                                                \
+  LT_INLINE int64_t F(find_##name##_short)(const T *row, int64_t width) {                          \
+    T best = row[0];                                                                               \
+    U place = 0;                                                                                   \
+    for (int64_t x = 1; x < width; x++) F(find_##name##_step)(&best, &place, row[x], x);           \
+    return (int64_t)place;                                                                         \
+  }                                                                                                \
+  LT_INLINE void F(find_##name##_batch)(const T *rows, int64_t width, int64_t *out) {              \
+    const int64_t size = sizeof(T);                                                                \
+    T columns[FIND_SHORT][FIND_BATCH];                                                             \
+    U places[FIND_BATCH] = {0};                                                                    \
+    lt_cpu_loops()->move[size]((lt_grid){(char *)columns, size, FIND_BATCH * size},                \
+                               (lt_grid){(char *)rows, width * size, size}, FIND_BATCH, width);    \
+    for (int64_t x = 1; x < width; x++) {                                                          \
+      EACH_LANE(FIND_BATCH)                                                                        \
+      F(find_##name##_step)(&columns[0][lane], &places[lane], columns[x][lane], x);                \
     }                                                                                              \
-    return place;                                                                                  \
+    EACH_LANE(FIND_BATCH) out[lane] = 1 + (int64_t)places[lane];                                   \
   }                                                                                                \
   static int64_t F(find_##name##_long)(const T *row, int64_t width) {                              \
     T best = TIDY(row[0]);                                                                         \
@@ -186,9 +198,14 @@ static int64_t F(first_place_of)(const T *row, int64_t width, T wanted) {
   static void F(find_##name)(const lt_lines *lines, int64_t *restrict out) {                       \
     const T *restrict rows = (const T *)lines->data;                                               \
     int64_t width = lines->length, height = lines->count;                                          \
-    if (width >= LANES) FIND_ROWS(F(find_##name##_long), width)                                    \
-    else if (IS_FLOAT && width == 3) FIND_ROWS(F(find_##name##_short), 3)                          \
-    else if (IS_FLOAT && width == 4) FIND_ROWS(F(find_##name##_short), 4)                          \
-    else FIND_ROWS(F(find_##name##_short), (int32_t)width)                                         \
+    bool has_batches = width < FIND_SHORT && height >= FIND_BATCH;                                 \
+    for (int64_t y = 0; has_batches && y < height; y += FIND_BATCH) {                              \
+      int64_t first = lt_min(y, height - FIND_BATCH);                                              \
+      F(find_##name##_batch)(rows + first * width, width, out + first);                            \
+    }                                                                                              \
+    for (int64_t y = 0; !has_batches && y < height; y++, rows += width) {                          \
+      out[y] = 1 + (width < LANES ? F(find_##name##_short)(rows, width)                            \
+                                  : F(find_##name##_long)(rows, width));                           \
+    }                                                                                              \
   }
 /* NOLINTEND(bugprone-narrowing-conversions, misc-redundant-expression) */
