@@ -49,7 +49,7 @@ LT_INLINE int64_t first_place_in_row(const float *row, int64_t width, __m256 wan
   }                                                                                                \
   static void find_##name##_by_hand(const lt_lines *lines, int64_t *out) {                         \
     int64_t width = lines->length;                                                                 \
-    if (width < LANES || width > FIND_BLOCK) {                                                     \
+    if (width < LANES || width > 4 * FIND_BLOCK) {                                                 \
       F(find_##name)(lines, out);                                                                  \
       return;                                                                                      \
     }                                                                                              \
