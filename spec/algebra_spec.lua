@@ -124,6 +124,9 @@ describe("a large product", function()
             local rows, depth = 11 + columns % 8, ({ 15, 16, 128, 129, 261 })[columns % 5 + 1]
             assert(is_right(dtype, rows, depth, columns), dtype .. columns)
           end
+          local points = lt.randn({ 68, 64 }, { dtype = dtype })
+          local gram = points:matmul(points:t())
+          assert(gram:equal(gram:t()), "some columns round differently")
         end
         print(lt.info().blas)
       ]]

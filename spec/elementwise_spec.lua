@@ -421,6 +421,17 @@ describe("a value's bits", function()
     end)
   end
 
+  it("do not depend on where a NaN stands in a cast of float16", function()
+    for _, case in ipairs {
+      { 0x7c01, "uint16", "float16", "float32", "uint32", 0x7fc02000 },
+      { 0x7f902000, "uint32", "float32", "float16", "uint16", 0x7e81 },
+    } do
+      local nans = lt.full({ 27 }, case[1], { dtype = case[2] }):view(case[3])
+      local bits = nans:to(case[4]):view(case[5])
+      assert.same({ case[6], case[6] }, { bits:min(), bits:max() })
+    end
+  end)
+
   it("come from a multiply and an add that are not fused", function()
     lt.manual_seed(2)
     local a, b, c = helpers.unpack(lt.randn(3, 1000):unbind())

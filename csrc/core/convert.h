@@ -47,11 +47,12 @@ LT_INLINE uint16_t lt_float16_from_float(float value) {
   return stored;
 }
 #else
+/* A NaN becomes quiet and keeps what it can of its payload, as it does in the processor's own. */
 LT_INLINE float lt_load_float16(uint16_t stored) {
   uint32_t sign = (uint32_t)(stored & 0x8000) << 16;
   int32_t magnitude = stored & 0x7fff;
   uint32_t rebias = magnitude >= 0x7c00 ? 224U << 23 : 112U << 23;
-  uint32_t normal = ((uint32_t)magnitude << 13) + rebias;
+  uint32_t normal = (((uint32_t)magnitude << 13) + rebias) | (magnitude > 0x7c00 ? 1U << 22 : 0);
   uint32_t subnormal = lt_float_bits((float)magnitude * 0x1p-24F);
   return lt_bits_float(sign | (magnitude < 0x400 ? subnormal : normal));
 }
@@ -62,7 +63,7 @@ LT_INLINE uint16_t lt_float16_from_float(float value) {
   uint32_t subnormal = lt_float_bits(lt_bits_float(magnitude) + 0.5F) - lt_float_bits(0.5F);
   uint32_t normal = (magnitude - (112U << 23) + 0xfff + ((magnitude >> 13) & 1)) >> 13;
   uint32_t finite = magnitude < 113U << 23 ? subnormal : normal;
-  uint32_t beyond = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
+  uint32_t beyond = magnitude > 0x7f800000 ? 0x7e00 | (magnitude >> 13 & 0x1ff) : 0x7c00;
   return (uint16_t)(((bits >> 16) & 0x8000) | (magnitude < 143U << 23 ? finite : beyond));
 }
 #endif

@@ -16,9 +16,11 @@ LT_INLINE T F(add_product)(T sum, T a, T b, bool fuses) {
 LT_INLINE T F(add_product)(T sum, T a, T b, bool fuses) { return (void)fuses, sum + a * b; }
 #endif
 
-LT_INLINE void F(put_sums)(T *out, const T *sums, int64_t count, bool adds) {
-#pragma omp simd
-  for (int64_t x = 0; x < count; x++) out[x] = adds ? out[x] + sums[x] : sums[x];
+LT_INLINE void F(put_sums)(T *restrict out, const T *sums, int64_t lanes, int64_t width,
+                           bool adds) {
+  for (int64_t x = 0; x < lanes; x++) {
+    if (x < width) out[x] = adds ? out[x] + sums[x] : sums[x];
+  }
 }
 
 LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lanes, bool fuses,
@@ -46,10 +48,10 @@ LT_INLINE void F(multiply_rows)(const lt_product *p, const T *panel, int64_t lan
   if (width == lanes) {
 #pragma GCC unroll 6
     for (int64_t y = 0; y < rows; y++)
-      F(put_sums)(out + y * p->out.row_stride, sums[y], lanes, start > 0);
+      F(put_sums)(out + y * p->out.row_stride, sums[y], lanes, lanes, start > 0);
   } else {
     for (int64_t y = 0; y < rows; y++)
-      F(put_sums)(out + y * p->out.row_stride, sums[y], lt_min(width, lanes), start > 0);
+      F(put_sums)(out + y * p->out.row_stride, sums[y], lanes, width, start > 0);
   }
 }
 
@@ -88,25 +90,20 @@ LT_INLINE void F(multiply_panel)(const lt_product *p, T *restrict panel, int64_t
 }
 
 #if IS_FLOAT && LT_HAS_FMA
-/* Gives the columns that it has done. */
-LT_NOINLINE static int64_t F(multiply_large)(const lt_product *product, T *restrict panel) {
+LT_NOINLINE static void F(multiply_large)(const lt_product *product, T *restrict panel) {
   const lt_product p = *product;
-  int64_t column = 0;
-  while (p.columns - column > FULL_PANEL / 4) {
+  for (int64_t column = 0; column < p.columns; column += FULL_PANEL) {
     int64_t width = lt_min(p.columns - column, FULL_PANEL);
     if (width > FULL_PANEL / 2)
       F(multiply_panel)(&p, panel, FULL_PANEL, FULL_HEIGHT, column, width);
     else F(multiply_panel)(&p, panel, FULL_PANEL / 2, FULL_HEIGHT, column, width);
-    column += width;
   }
-  return column;
 }
 #endif
 
 static void F(multiply)(const lt_product *product) {
   const lt_product p = *product; /* so that no store can seem to change it */
   _Alignas(LT_VECTOR_BYTES) T panel[PANEL_DEPTH * MOST_LANES];
-  int64_t column = 0;
 #if IS_FLOAT
   if (p.columns == 1 && p.depth >= LANES && p.left.column_stride == 1 && p.right.row_stride == 1) {
     for (int64_t y = 0; y < p.rows; y++) {
@@ -117,9 +114,12 @@ static void F(multiply)(const lt_product *product) {
   }
 #endif
 #if IS_FLOAT && LT_HAS_FMA
-  if (lt_product_is_large(&p)) column = F(multiply_large)(product, panel);
+  if (lt_product_is_large(&p)) {
+    F(multiply_large)(product, panel);
+    return;
+  }
 #endif
-  for (int64_t width; column < p.columns; column += width) {
+  for (int64_t column = 0, width; column < p.columns; column += width) {
     width = lt_min(WIDE_PANEL, p.columns - column);
     if (width == WIDE_PANEL) F(multiply_panel)(&p, panel, WIDE_PANEL, 4, column, WIDE_PANEL);
     else if (width > 4) F(multiply_panel)(&p, panel, WIDE_PANEL, 4, column, width);
