@@ -2,22 +2,16 @@
 #ifndef LT_FLOAT_EXP_H
 #define LT_FLOAT_EXP_H
 
-#include "core/common.h"
+#include "core/convert.h"
 #include "cpu/loops/level.h"
 
 #include <math.h>
-#include <string.h>
 
 LT_INLINE float multiply_add(float a, float b, float c) {
   return LT_HAS_FMA ? fmaf(a, b, c) : a * b + c;
 }
 
-LT_INLINE float power_of_two(uint32_t biased_exponent) {
-  float power;
-  uint32_t bits = biased_exponent << 23;
-  memcpy(&power, &bits, sizeof power);
-  return power;
-}
+LT_INLINE float power_of_two(uint32_t biased) { return lt_bits_float(biased << 23); }
 
 /* e^x is 2^n e^r, for the whole n that makes r smallest. */
 LT_INLINE float lt_expf(float x) {
@@ -33,8 +27,7 @@ LT_INLINE float lt_expf(float x) {
   float sum = multiply_add(multiply_add(0x1.6a2434p-10F, square, high), square, low);
   sum = multiply_add(sum, square, r) + 1;
   /* 2^n may be out of range by itself, but neither of its halves is. */
-  uint32_t exponents;
-  memcpy(&exponents, &shifted, sizeof exponents);
+  uint32_t exponents = lt_float_bits(shifted);
   float result = sum * power_of_two(exponents / 2) * power_of_two(exponents - exponents / 2);
   return x < -104 ? 0 : x > 89 ? INFINITY : result;
 }

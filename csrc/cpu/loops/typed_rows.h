@@ -6,15 +6,15 @@ typedef double lane_pairs __attribute__((vector_size(sizeof(short_row))));
 /* Nothing past a row is touched: it may be another thread's, or unmapped. */
 LT_INLINE void load_row(T *lanes, lt_grid grid, int64_t y, int width) {
   const T *from = (const T *)(grid.data + y * grid.row_step);
-  short_row row = {from[0]};
-  double pair;
-  if (width == 2 || width == 3) {
-    memcpy(&pair, from, sizeof pair);
-    row = (short_row)(lane_pairs){pair};
+  if (width == 1) {
+    lanes[0] = from[0];
+    return;
   }
+  double pair;
+  memcpy(&pair, from, sizeof pair);
+  short_row row = width == 4 ? *(const short_row *)from : (short_row)(lane_pairs){pair};
   if (width == 3) row[2] = from[2];
-  if (width == 1) lanes[0] = from[0];
-  else *(short_row *)lanes = width == 4 ? *(const short_row *)from : row;
+  *(short_row *)lanes = row;
 }
 
 LT_INLINE void store_row(lt_grid grid, int64_t y, const T *lanes, int width) {
